@@ -1,0 +1,1 @@
+"""Plain data: nothing here knows how a function is called."""

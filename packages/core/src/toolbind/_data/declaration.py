@@ -1,0 +1,26 @@
+"""A tool as a model sees it."""
+
+from typing import Any
+
+from .errors import DefinitionError
+
+
+class AIFunctionDeclaration:
+    """Describes a tool without running it. Use it as it is for a tool that runs elsewhere."""
+
+    def __init__(
+        self,
+        name: str,
+        description: str = "",
+        json_schema: dict[str, Any] | None = None,
+        return_json_schema: dict[str, Any] | None = None,
+    ) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise DefinitionError(f"A tool's name must be a string that isn't blank, not {name!r}.")
+        self.name = name
+        self.description = description or ""
+        self.json_schema: dict[str, Any] = {"type": "object", "properties": {}} if json_schema is None else json_schema
+        self.return_json_schema = return_json_schema
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"

@@ -1,0 +1,71 @@
+"""The exception tree."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .content import FunctionResultContent
+    from .run import ApprovalRequest, Run
+
+
+class ToolbindError(Exception):
+    """The base of every error that toolbind raises."""
+
+
+class DefinitionError(ToolbindError):
+    """For the developer: a function can't be made into a tool as it is written."""
+
+
+class BindingError(ToolbindError):
+    """For the developer: a service, a context value or an instance that the function needs wasn't supplied."""
+
+
+class ArgumentError(ToolbindError):
+    """For the model: its arguments were refused, and the function didn't run."""
+
+
+class ToolError(ToolbindError):
+    """Raise this from a tool to tell the model what went wrong. No other exception's text is shown to it."""
+
+
+class ResultError(ToolbindError):
+    """The function ran, but its result can't be serialized or is too large."""
+
+
+class ToolTimeout(ToolbindError, TimeoutError):
+    """The function passed its `timeout`. A sync function may still be running."""
+
+
+class ApprovalRequired(ToolbindError):
+    """No call of the batch ran, because `requests` wait for a decision."""
+
+    def __init__(self, requests: Sequence[ApprovalRequest]) -> None:
+        self.requests = list(requests)
+        super().__init__(self.requests)
+
+    def __str__(self) -> str:
+        names = ", ".join(request.name for request in self.requests)
+        return f"Approval is needed for {names}. Call again with approvals={{request.id: True or False}}."
+
+
+class OperationCancelled(ToolbindError):
+    """A `CancellationToken` was cancelled.
+
+    From a toolset, `results` answers the calls that had started. From a tool loop, `run` holds everything so far.
+    """
+
+    results: Sequence[FunctionResultContent] = ()
+    run: Run[Any] | None = None
+
+
+class RunError(ToolbindError):
+    """A tool loop couldn't go on. `run` holds everything so far, and `__cause__` is the original error."""
+
+    def __init__(self, message: str, run: Run[Any]) -> None:
+        super().__init__(message)
+        self.run = run
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.run)

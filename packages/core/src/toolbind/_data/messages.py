@@ -1,0 +1,91 @@
+"""A conversation in a form that belongs to no provider."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from .content import AIContent, TextContent
+from .jsonable import Jsonable
+
+
+def content_list(contents: str | AIContent | Iterable[str | AIContent]) -> list[AIContent]:
+    """A new list of content, in which each string has become a `TextContent`."""
+    items = [contents] if isinstance(contents, str | AIContent) else list(contents)
+    for item in items:
+        if not isinstance(item, str | AIContent):
+            raise TypeError(f"Expected a string or an AIContent, not {type(item).__name__}")
+    return [TextContent(item) if isinstance(item, str) else item for item in items]
+
+
+@dataclass(init=False)
+class ChatMessage(Jsonable):
+    """One message. The usual roles are "system", "user", "assistant" and "tool"."""
+
+    role: str
+    contents: list[AIContent]
+
+    def __init__(self, role: str, contents: str | AIContent | Iterable[str | AIContent] = ()) -> None:
+        self.role = role
+        self.contents = content_list(contents)
+
+    @property
+    def text(self) -> str:
+        """The message's `TextContent`s, joined."""
+        return "".join([content.text for content in self.contents if isinstance(content, TextContent)])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"role": self.role, "contents": [content.to_dict() for content in self.contents]}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        return cls(data["role"], map(AIContent.from_dict, data["contents"]))
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Token counts. They add up with `+`."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        """Input and output together."""
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+
+
+@dataclass(init=False)
+class ChatResponse(Jsonable):
+    """What a model added to a conversation: its messages, and any tool results between them."""
+
+    messages: list[ChatMessage]
+    usage: Usage | None
+    model: str | None
+
+    def __init__(
+        self, messages: str | ChatMessage | Iterable[ChatMessage], usage: Usage | None = None, model: str | None = None
+    ) -> None:
+        if isinstance(messages, str):
+            messages = ChatMessage("assistant", messages)
+        self.messages = [messages] if isinstance(messages, ChatMessage) else list(messages)
+        self.usage = usage
+        self.model = model
+
+    @property
+    def text(self) -> str:
+        """The text of the assistant's messages, a line apart."""
+        return "\n".join([text for message in self.messages if message.role == "assistant" and (text := message.text)])
+
+    def to_dict(self) -> dict[str, Any]:
+        usage = self.usage and dict(vars(self.usage))
+        return {"messages": [message.to_dict() for message in self.messages], "usage": usage, "model": self.model}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        usage = Usage(**data["usage"]) if data.get("usage") else None
+        return cls(map(ChatMessage.from_dict, data["messages"]), usage, data.get("model"))

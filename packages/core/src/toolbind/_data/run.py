@@ -1,0 +1,59 @@
+"""What a tool loop gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from .content import FunctionCallContent
+from .messages import ChatMessage, ChatResponse, Usage
+
+MessageT = TypeVar("MessageT")
+
+
+@dataclass(frozen=True)
+class ApprovalRequest:
+    """A call that waits for a decision. `arguments` are the validated values that will run, defaults included."""
+
+    id: str
+    name: str
+    arguments: Mapping[str, Any]
+    call: FunctionCallContent
+
+    @property
+    def call_id(self) -> str:
+        """The model's id for the call."""
+        return self.call.call_id
+
+
+@dataclass(kw_only=True)
+class Run(Generic[MessageT]):
+    """The state of a tool loop when it ended, paused or failed."""
+
+    messages: list[MessageT]
+    """The whole history, as plain JSON in the provider's format. Pass it back to go on."""
+    text: str = ""
+    """The text of the last reply."""
+    finish_reason: str = "stop"
+    """One of stop, length, content_filter, refusal, approval, tool_calls, max_turns, error and cancelled."""
+    usage: Usage = field(default_factory=Usage)
+    model: str | None = None
+    pending: list[ApprovalRequest] = field(default_factory=list)
+    """The calls that wait for approval."""
+    calls: list[FunctionCallContent] = field(default_factory=list)
+    """The calls to declaration-only tools, which the caller answers."""
+    state: dict[str, Any] = field(default_factory=dict)
+    """With server-side history, the keyword arguments to pass back along with `messages`."""
+    _read: Callable[[list[MessageT]], list[ChatMessage]] = field(repr=False, compare=False)
+    _given: int = field(repr=False, compare=False)
+
+    @property
+    def transcript(self) -> list[ChatMessage]:
+        """The whole history in toolbind's own types."""
+        return self._read(self.messages)
+
+    @property
+    def response(self) -> ChatResponse:
+        """Only what this run added to the messages that it was given."""
+        return ChatResponse(self._read(self.messages[self._given :]), self.usage, self.model)

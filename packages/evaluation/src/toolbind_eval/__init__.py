@@ -1,0 +1,1 @@
+"""Evaluate how a model uses tools."""
