@@ -1,0 +1,168 @@
+"""What a run amounts to."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from toolbind import Usage
+
+from .._data.metrics import NumericMetric
+from .._data.results import CaseResult
+from .._text import printable, table
+from .statistics import Interval, mean, percentile, t_interval, wilson_interval
+
+
+@dataclass(frozen=True)
+class MetricSummary:
+    """One metric over a run. Errored results are counted, and left out of the mean."""
+
+    name: str
+    is_rate: bool
+    """Whether `mean` is the share that passed, as for booleans, and not the mean of numbers."""
+    mean: float | None
+    interval: Interval | None
+    passed: int
+    failed: int
+    errored: int
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A run in figures. Intervals are at 95%, and in them the repeats of a case are one case."""
+
+    name: str
+    cases: int
+    passed: int
+    failed: int
+    errored: int
+    pass_rate: float
+    interval: Interval
+    pass_k: dict[int, float]
+    """For each k up to the number of repeats, the chance that k tries at a case all pass."""
+    metrics: dict[str, MetricSummary]
+    latency_mean: float
+    latency_p50: float
+    latency_p95: float
+    usage: Usage
+    judge_usage: Usage
+
+    def __str__(self) -> str:
+        counts = f"{self.passed:,} passed, {self.failed:,} failed, {self.errored:,} errored"
+        lines = [
+            f"Run {printable(self.name)}: {self.cases:,} cases, {counts}",
+            f"Pass rate {figure(self.pass_rate)} (95% interval {span(self.interval)})",
+        ]
+        if len(self.pass_k) > 1:
+            lines.append(", ".join(f"pass^{k} {figure(chance)}" for k, chance in self.pass_k.items()))
+        lines.append(
+            f"Latency {duration(self.latency_p50)} median, {duration(self.latency_p95)} at the 95th percentile"
+        )
+        for label, usage in (("Tokens", self.usage), ("Judge tokens", self.judge_usage)):
+            if usage.total_tokens:
+                lines.append(f"{label} {usage.input_tokens:,} in, {usage.output_tokens:,} out")
+        rows = [("Metric", "Mean", "95% interval", "Passed", "Failed", "Errored")]
+        for one in self.metrics.values():
+            figures = figure(one.mean, one.is_rate), span(one.interval, one.is_rate)
+            rows.append((one.name, *figures, str(one.passed), str(one.failed), str(one.errored)))
+        return "\n".join([*lines, "", *table(rows)] if self.metrics else lines)
+
+
+@dataclass
+class Series:
+    """One metric's values over a run, by case."""
+
+    values: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    statuses: Counter[str] = field(default_factory=Counter)
+    is_rate: bool = True
+    higher_is_better: bool = True
+
+    def by_case(self) -> dict[str, float]:
+        return {name: mean(values) for name, values in self.values.items()}
+
+
+def series_of(results: Iterable[CaseResult]) -> dict[str, Series]:
+    found: defaultdict[str, Series] = defaultdict(Series)
+    for result in results:
+        for name, metric in result.metrics.items():
+            series, status = found[name], metric.status
+            series.statuses[status] += 1
+            if status == "errored":
+                continue
+            if isinstance(metric, NumericMetric) and metric.value is not None:
+                series.is_rate, series.higher_is_better = False, metric.higher_is_better
+                series.values[result.name].append(metric.value)
+            elif metric.interpretation:
+                series.values[result.name].append(status == "passed")
+    return dict(found)
+
+
+def _outcomes(results: Iterable[CaseResult]) -> dict[str, list[bool]]:
+    outcomes: dict[str, list[bool]] = {}
+    for result in results:
+        outcomes.setdefault(result.name, []).append(result.passed)
+    return outcomes
+
+
+def pass_shares(results: Iterable[CaseResult]) -> dict[str, float]:
+    """For each case, the share of its repeats that passed."""
+    return {name: mean(passes) for name, passes in _outcomes(results).items()}
+
+
+def summarize(name: str, results: Sequence[CaseResult]) -> Summary:
+    outcomes = [(sum(passes), len(passes)) for passes in _outcomes(results).values()]
+    pass_k = {
+        k: mean([math.comb(passes, k) / math.comb(tries, k) for passes, tries in outcomes])
+        for k in range(1, min((tries for _, tries in outcomes), default=0) + 1)
+    }
+    statuses = Counter(result.status for result in results)
+    latencies = sorted(result.latency for result in results) or [0.0]
+    judged = [
+        metric.metadata for result in results for metric in result.metrics.values() if "cached" in metric.metadata
+    ]
+    return Summary(
+        name=name,
+        cases=len(outcomes),
+        passed=statuses["passed"],
+        failed=statuses["failed"],
+        errored=statuses["errored"],
+        pass_rate=pass_k.get(1, 0.0),
+        interval=wilson_interval(pass_k[1], len(outcomes)) if outcomes else (0.0, 1.0),
+        pass_k=pass_k,
+        metrics={name: _metric_summary(name, series) for name, series in series_of(results).items()},
+        latency_mean=mean(latencies),
+        latency_p50=percentile(latencies, 0.5),
+        latency_p95=percentile(latencies, 0.95),
+        usage=sum((usage for result in results if (usage := result.usage)), Usage()),
+        judge_usage=Usage(*(sum(cost.get(key, 0) for cost in judged) for key in ("input_tokens", "output_tokens"))),
+    )
+
+
+def _metric_summary(name: str, series: Series) -> MetricSummary:
+    values = list(series.by_case().values())
+    centre = interval = None
+    if values:
+        centre = mean(values)
+        interval = wilson_interval(centre, len(values)) if series.is_rate else t_interval(values)
+    counts = (series.statuses[status] for status in ("passed", "failed", "errored"))
+    return MetricSummary(name, series.is_rate, centre, interval, *counts)
+
+
+def figure(value: float | None, is_rate: bool = True, sign: str = "") -> str:
+    if value is None:
+        return "-"
+    if is_rate:
+        if abs(value) not in (0, 1):  # one failure in thousands must not round to 100%
+            value = math.copysign(min(max(abs(value), 0.001), 0.999), value)
+        return format(value, f"{sign}.1%")
+    return format(value, f"{sign},.0f" if abs(value) >= 1000 else f"{sign}.3g")
+
+
+def span(interval: Interval | None, is_rate: bool = True, sign: str = "") -> str:
+    return "-" if interval is None else " to ".join(figure(end, is_rate, sign) for end in interval)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:,.1f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"

@@ -1,0 +1,1 @@
+"""The `toolbind-eval` command."""

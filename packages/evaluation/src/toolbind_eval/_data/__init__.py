@@ -1,0 +1,1 @@
+"""Plain data: metrics, contexts, cases and results."""

@@ -1,0 +1,130 @@
+"""What is evaluated, and the forms that it may be given in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from toolbind import AIContent, ChatMessage, ChatResponse, EvaluationContext, FunctionCallContent, Run
+
+from .contexts import load_context
+
+Messages = str | ChatMessage | Iterable[str | ChatMessage | Mapping[str, Any]]
+Response = str | ChatMessage | Iterable[ChatMessage] | ChatResponse | Run[Any]
+Contexts = EvaluationContext | Iterable[EvaluationContext]
+
+
+@dataclass(init=False, slots=True)
+class Case:
+    """One input to try, with what the evaluators need to judge the response."""
+
+    name: str
+    messages: list[ChatMessage]
+    contexts: tuple[EvaluationContext, ...]
+    tags: tuple[str, ...]
+    metadata: dict[str, Any] = field(repr=False, compare=False)
+    """JSON data for the target, such as who the user is. Evaluators don't see it."""
+
+    def __init__(
+        self,
+        name: str,
+        messages: Messages,
+        contexts: Contexts = (),
+        tags: str | Iterable[str] = (),
+        *,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise ValueError(f"A case's name must be a string that isn't blank, not {name!r}.")
+        self.name = name
+        self.messages = as_messages(messages)
+        self.contexts = as_contexts(contexts)
+        self.tags = (tags,) if isinstance(tags, str) else tuple(map(str, tags))
+        self.metadata = dict(metadata or ())
+
+    @property
+    def text(self) -> str:
+        """The text of the last user message."""
+        for message in reversed(self.messages):
+            if message.role == "user":
+                return message.text
+        return ""
+
+    def copy(self) -> Case:
+        """A case whose list of messages and metadata can be changed without changing this one's."""
+        case = object.__new__(Case)
+        case.name, case.contexts, case.tags = self.name, self.contexts, self.tags
+        case.messages, case.metadata = self.messages.copy(), self.metadata.copy()
+        return case
+
+    def to_dict(self) -> dict[str, Any]:
+        """The case as JSON data."""
+        return {
+            "name": self.name,
+            "messages": [message.to_dict() for message in self.messages],
+            "contexts": [EvaluationContext.to_dict(context) for context in self.contexts],
+            "tags": list(self.tags),
+            "metadata": self.metadata,
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Read what `to_dict` gave."""
+        messages = [ChatMessage.from_dict(message) for message in data["messages"]]
+        contexts = [load_context(context) for context in data["contexts"]]
+        return cls(data["name"], messages, contexts, data["tags"], metadata=data["metadata"])
+
+
+def as_messages(messages: Messages) -> list[ChatMessage]:
+    if isinstance(messages, (str, ChatMessage, dict)):
+        return [_as_message(messages)]
+    return [_as_message(message) for message in messages]
+
+
+def _as_message(message: Any) -> ChatMessage:
+    if isinstance(message, ChatMessage):
+        return message
+    match message:
+        case str():
+            return ChatMessage("user", message)
+        case {"role": str(), "contents": list()}:
+            return ChatMessage.from_dict(message)
+        case {"role": str(role), "content": str(text)} if not message.get("tool_calls"):
+            return ChatMessage(role.lower(), text)
+    raise TypeError(
+        "A message must be a string, a ChatMessage, or a role with text as its content. "
+        f"An adapter's transcript() converts a provider's messages. Got {message!r:.80}"
+    )
+
+
+def as_response(response: object) -> ChatResponse:
+    if isinstance(response, ChatResponse):
+        return response
+    if isinstance(response, (str, ChatMessage)):
+        return ChatResponse(response)
+    if isinstance(response, Run):
+        return response.response
+    items = [response] if isinstance(response, AIContent) else response
+    if isinstance(items, list | tuple):
+        if all(isinstance(item, ChatMessage) for item in items):
+            return ChatResponse(items)
+        if all(isinstance(item, AIContent) for item in items):
+            return ChatResponse(ChatMessage("assistant", items))
+    raise TypeError(f"A response must be a string, a ChatResponse or an adapter's Run, not {type(response).__name__}.")
+
+
+def as_contexts(contexts: Contexts) -> tuple[EvaluationContext, ...]:
+    given = (contexts,) if isinstance(contexts, EvaluationContext) else tuple(contexts or ())
+    names = set()
+    for context in given:
+        if not isinstance(context, EvaluationContext):
+            raise TypeError(f"A context must be an EvaluationContext, such as GroundTruth(text), not {context!r:.80}.")
+        if context.name in names:
+            raise ValueError(f"Two contexts are named {context.name!r}. Put their contents in one.")
+        names.add(context.name)
+    return given
+
+
+def calls_in(response: ChatResponse) -> list[FunctionCallContent]:
+    return [part for message in response.messages for part in message.contents if isinstance(part, FunctionCallContent)]

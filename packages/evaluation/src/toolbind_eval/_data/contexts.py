@@ -1,0 +1,142 @@
+"""The contexts that the built-in evaluators read. Each keeps all of its data in `contents`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from toolbind import AIContent, AIFunctionDeclaration, EvaluationContext, FunctionCallContent, TextContent
+from toolbind.kit import describe_content, dump_json
+
+from .expected import ExpectedCall, from_pattern, to_pattern
+
+Contents = str | AIContent | Iterable[str | AIContent]
+
+
+class _Passage(EvaluationContext):
+    NAME: ClassVar[str]
+
+    def __init__(self, text: Contents, *more: Contents) -> None:
+        super().__init__(self.NAME, text, *more)
+
+    @property
+    def text(self) -> str:
+        """The text of the contents, a line apart."""
+        return "\n".join([content.text for content in self.contents if isinstance(content, TextContent)])
+
+
+class GroundTruth(_Passage):
+    """The right answer."""
+
+    NAME = "GroundTruth"
+
+
+class Grounding(_Passage):
+    """The material, text or images, that an answer must keep to."""
+
+    NAME = "Grounding"
+
+
+class References(EvaluationContext):
+    """Several right answers."""
+
+    NAME: ClassVar[str] = "References"
+
+    def __init__(self, references: Contents, *more: Contents) -> None:
+        super().__init__(self.NAME, references, *more)
+
+    @property
+    def references(self) -> list[str]:
+        """The text of each answer."""
+        return [content.text for content in self.contents if isinstance(content, TextContent)]
+
+
+class RetrievedChunks(EvaluationContext):
+    """What a search found, best first."""
+
+    NAME: ClassVar[str] = "RetrievedChunks"
+
+    def __init__(self, chunks: Contents, *more: Contents) -> None:
+        super().__init__(self.NAME, chunks, *more)
+
+    @property
+    def chunks(self) -> list[str]:
+        """The text of each chunk."""
+        return list(map(describe_content, self.contents))
+
+
+class ToolDefinitions(EvaluationContext):
+    """The tools that the model was offered: a `Toolset`, or functions, declarations and providers' dicts."""
+
+    NAME: ClassVar[str] = "ToolDefinitions"
+
+    def __init__(self, tools: Any, *more: Any) -> None:
+        definitions = [_definition(tool) for tool in _flatten(tools, *more)]
+        names = [definition["name"] for definition in definitions]
+        if len(set(names)) < len(names):
+            raise ValueError(f"Two tools are named {max(names, key=names.count)!r}.")
+        super().__init__(self.NAME, map(dump_json, definitions))
+
+    @property
+    def tools(self) -> list[AIFunctionDeclaration]:
+        """Each tool's name, description and schema."""
+        definitions = [json.loads(describe_content(content)) for content in self.contents]
+        return [AIFunctionDeclaration(tool["name"], tool["description"], tool["parameters"]) for tool in definitions]
+
+
+def _definition(tool: Any) -> dict[str, Any]:
+    from toolbind import AIFunction, ai_function
+
+    if isinstance(tool, Mapping):
+        tool = tool.get("function", tool)
+        schemas = (tool[key] for key in ("parameters", "input_schema", "inputSchema", "json_schema") if key in tool)
+        tool = AIFunctionDeclaration(tool.get("name"), tool.get("description", ""), next(schemas, None))
+    elif not isinstance(tool, AIFunctionDeclaration):
+        tool = ai_function(tool)
+    definition = {"name": tool.name, "description": tool.description, "parameters": tool.json_schema}
+    # toolbind's own functions read null for an optional value as its default, which strict mode relies on.
+    return definition | {"null_means_default": True} if isinstance(tool, AIFunction) else definition
+
+
+class ExpectedCalls(EvaluationContext):
+    """The tool calls that a model should make. An empty list means that it should make none."""
+
+    NAME: ClassVar[str] = "ExpectedCalls"
+
+    def __init__(self, calls: ExpectedCall | Iterable[ExpectedCall | FunctionCallContent], *more: ExpectedCall) -> None:
+        super().__init__(self.NAME)
+        self.contents = [_expected(call) for call in _flatten(calls, *more)]
+
+    @property
+    def calls(self) -> list[ExpectedCall]:
+        """The calls, with their matchers."""
+        calls = [content for content in self.contents if isinstance(content, FunctionCallContent)]
+        return [ExpectedCall(call.name, from_pattern(call.arguments)) for call in calls]
+
+
+def _expected(call: Any) -> FunctionCallContent:
+    if not isinstance(call, ExpectedCall | FunctionCallContent):
+        raise TypeError(f"ExpectedCalls takes ExpectedCall(name, arguments), not {type(call).__name__}.")
+    if not isinstance(call.name, str) or not call.name:
+        raise TypeError(f"An expected call's name must be a tool's name, not {call.name!r}.")
+    arguments = json.loads(call.arguments or "{}") if isinstance(call.arguments, str) else call.arguments
+    pattern = {} if arguments is None else to_pattern(arguments)
+    if not isinstance(pattern, dict):
+        raise TypeError(f"The arguments expected for {call.name} must be a mapping, not {type(arguments).__name__}.")
+    return FunctionCallContent("", call.name, pattern)
+
+
+def _flatten(first: Any, *more: Any) -> list[Any]:
+    many = isinstance(first, list | Iterable) and not isinstance(first, str | Mapping)
+    return [*first, *more] if many else [first, *more]
+
+
+_RESERVED: dict[str, type[EvaluationContext]] = {
+    kind.NAME: kind for kind in (GroundTruth, Grounding, References, RetrievedChunks, ToolDefinitions, ExpectedCalls)
+}
+
+
+def load_context(data: Mapping[str, Any]) -> EvaluationContext:
+    """A stored context: of its own class when its name is reserved, and a generic one otherwise."""
+    return _RESERVED.get(data["name"], EvaluationContext).from_dict(data)

@@ -1,0 +1,111 @@
+"""Expected tool calls, and the JSON patterns that they are stored as."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Final
+
+from toolbind.kit import dump_json
+
+# In a pattern, an object whose only key is one of these is a matcher. "$object" wraps data that looks like one.
+MATCHERS = frozenset({"$any", "$anyOf", "$omittable", "$object"})
+
+
+class _Wildcard(Enum):
+    ANY = "ANY"
+
+    def __repr__(self) -> str:
+        return "ANY"
+
+
+ANY: Final = _Wildcard.ANY
+"""Matches any value. The argument must still be there, unless it is `Omittable`."""
+
+
+@dataclass(frozen=True, init=False)
+class AnyOf:
+    """Matches a value that any of `values` matches."""
+
+    values: tuple[Any, ...]
+
+    def __init__(self, *values: Any) -> None:
+        if not values:
+            raise ValueError("AnyOf needs at least one value.")
+        object.__setattr__(self, "values", values)
+
+
+@dataclass(frozen=True)
+class Omittable:
+    """May be left out, or be null, which is how strict mode leaves an argument out. Otherwise `value` must match."""
+
+    value: Any = ANY
+
+
+@dataclass(frozen=True)
+class ExpectedCall:
+    """A call that a model should make. `arguments` holds plain values and matchers at any depth, or is `ANY`."""
+
+    name: str
+    arguments: Any = field(default_factory=dict)
+
+
+def to_pattern(value: Any) -> Any:
+    """A value with matchers in it, as JSON data."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise ValueError(f"{value} can't be expected, because JSON has no such number.")
+        return float(value)
+    if isinstance(value, dict | Mapping):
+        pattern = {key if type(key) is str else str(plain(key)): to_pattern(item) for key, item in value.items()}
+        return {"$object": pattern} if matcher(pattern) else pattern
+    if isinstance(value, list | tuple):
+        return [to_pattern(item) for item in value]
+    if isinstance(value, AnyOf):
+        return {"$anyOf": to_pattern(value.values)}
+    if isinstance(value, Omittable):
+        return {"$omittable": to_pattern(value.value)}
+    if value is ANY or value is ... or value is getattr(sys.modules.get("unittest.mock"), "ANY", ANY):
+        return {"$any": True}
+    if isinstance(value, set | frozenset):
+        raise TypeError("A set has no order, so it can't be matched against a JSON array. Use a list, or AnyOf.")
+    return to_pattern(plain(value))
+
+
+def from_pattern(pattern: Any) -> Any:
+    """The reverse of `to_pattern`."""
+    if isinstance(pattern, list):
+        return [from_pattern(item) for item in pattern]
+    if not isinstance(pattern, dict):
+        return pattern
+    match pattern if matcher(pattern) else None:
+        case {"$any": True}:
+            return ANY
+        case {"$anyOf": list(options)}:
+            return AnyOf(*from_pattern(options))
+        case {"$omittable": value}:
+            return Omittable(from_pattern(value))
+        case {"$object": dict(inner)}:
+            pattern = inner
+        case dict():
+            raise ValueError(f'{dump_json(pattern)} is no matcher. Write {{"$anyOf": [...]}} or {{"$any": true}}.')
+    return {key: from_pattern(item) for key, item in pattern.items()}
+
+
+def matcher(pattern: dict[str, Any]) -> str | None:
+    """Which matcher an object of a pattern is, if it is one."""
+    return key if len(pattern) == 1 and (key := next(iter(pattern))) in MATCHERS else None
+
+
+def plain(value: object) -> Any:
+    """A date, an enum or a model as the JSON data that a call would carry."""
+    try:
+        return json.loads(dump_json(value))
+    except ValueError as error:
+        raise TypeError(f"A value of type {type(value).__name__} has no JSON form.") from error

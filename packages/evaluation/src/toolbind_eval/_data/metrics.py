@@ -1,0 +1,254 @@
+"""What evaluators give."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, ClassVar, Literal, Self
+
+from toolbind import EvaluationContext
+from toolbind.kit import dump_json
+
+from .contexts import load_context
+
+Status = Literal["passed", "failed", "errored"]
+
+
+class Rating(StrEnum):
+    """How good a value is, in words."""
+
+    INCONCLUSIVE = "inconclusive"
+    UNACCEPTABLE = "unacceptable"
+    POOR = "poor"
+    AVERAGE = "average"
+    GOOD = "good"
+    EXCEPTIONAL = "exceptional"
+
+
+@dataclass(frozen=True, slots=True)
+class Interpretation:
+    """What a metric's value means."""
+
+    rating: Rating
+    failed: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rating", Rating(self.rating))
+        object.__setattr__(self, "failed", bool(self.failed))
+
+
+_PASSED, _FAILED = Interpretation(Rating.GOOD), Interpretation(Rating.UNACCEPTABLE, failed=True)
+
+
+def verdict(passed: bool) -> Interpretation:
+    return _PASSED if passed else _FAILED
+
+
+def interpret(value: float, threshold: float, low: float, high: float) -> Interpretation:
+    """Rate a value by the fifth of the scale that it is in. It passes from `threshold`."""
+    fifth = min(int(5 * (value - low) / (high - low)), 4)
+    return Interpretation(list(Rating)[1 + fifth], failed=value < threshold)
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """A note on how a metric was measured. One of severity "error" makes the metric errored."""
+
+    severity: Literal["info", "warning", "error"]
+    message: str
+
+
+class HasStatus:
+    """Exactly one of `passed`, `failed` and `errored` is true."""
+
+    __slots__ = ()
+
+    @property
+    def status(self) -> Status:
+        raise NotImplementedError
+
+    @property
+    def passed(self) -> bool:
+        """It was measured, and found good."""
+        return self.status == "passed"
+
+    @property
+    def failed(self) -> bool:
+        """It was measured, and found wanting."""
+        return self.status == "failed"
+
+    @property
+    def errored(self) -> bool:
+        """It couldn't be measured."""
+        return self.status == "errored"
+
+
+@dataclass(slots=True)
+class Metric(HasStatus):
+    """One measurement. With no value it is errored, and with no interpretation it only informs."""
+
+    kind: ClassVar[str] = "metric"
+
+    name: str
+    value: Any = None
+    reason: str | None = None
+    interpretation: Interpretation | None = None
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    context: dict[str, EvaluationContext] = field(default_factory=dict)
+    """The contexts that the evaluator used, by name."""
+
+    @property
+    def error(self) -> str | None:
+        """Why there is no usable value, if there is none."""
+        if self.diagnostics and (errors := [note.message for note in self.diagnostics if note.severity == "error"]):
+            return " ".join(errors)
+        return "The evaluator gave no value." if self.value is None else None
+
+    @property
+    def status(self) -> Status:
+        """One of "passed", "failed" and "errored"."""
+        if self.error is not None:
+            return "errored"
+        return "failed" if self.interpretation and self.interpretation.failed else "passed"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The metric as JSON data. Of its contexts, that is their names and contents."""
+        meaning = self.interpretation
+        return {
+            "kind": self.kind,
+            "name": self.name,
+            "value": self.value,
+            "reason": self.reason,
+            "interpretation": meaning and {"rating": str(meaning.rating), "failed": meaning.failed},
+            "diagnostics": [{"severity": note.severity, "message": note.message} for note in self.diagnostics],
+            "metadata": self.metadata,
+            "context": {name: EvaluationContext.to_dict(context) for name, context in self.context.items()},
+        }
+
+    @staticmethod
+    def from_dict(data: Mapping[str, Any]) -> Metric:
+        """Read what `to_dict` gave."""
+        meaning = data["interpretation"]
+        metric = _KINDS[data["kind"]](
+            data["name"],
+            data["value"],
+            data["reason"],
+            meaning and Interpretation(meaning["rating"], meaning["failed"]),
+            [Diagnostic(note["severity"], note["message"]) for note in data["diagnostics"]],
+            data["metadata"],
+            {name: load_context(context) for name, context in data["context"].items()},
+        )
+        if isinstance(metric, NumericMetric):
+            metric.higher_is_better = data["higher_is_better"]
+        return metric
+
+
+@dataclass(slots=True)
+class NumericMetric(Metric):
+    """A finite number. `higher_is_better` tells `compare` which way is a regression."""
+
+    kind: ClassVar[str] = "numeric"
+    value: float | None = None
+    higher_is_better: bool = True
+
+    def __post_init__(self) -> None:
+        if self.value is not None:
+            if not math.isfinite(self.value):
+                self.diagnostics = [*self.diagnostics, Diagnostic("error", f"The value is {self.value}.")]
+                self.value = self.interpretation = None
+            elif type(self.value) is not int:
+                self.value = float(self.value)
+
+    def to_dict(self) -> dict[str, Any]:
+        return Metric.to_dict(self) | {"higher_is_better": self.higher_is_better}
+
+
+@dataclass(slots=True)
+class BooleanMetric(Metric):
+    """True or false. Unless it is given an interpretation, false fails."""
+
+    kind: ClassVar[str] = "boolean"
+    value: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.value is not None:
+            if self.value not in (True, False):
+                raise TypeError(f"The value of the BooleanMetric {self.name} is {self.value!r}, not True or False.")
+            self.value = bool(self.value)
+            self.interpretation = self.interpretation or verdict(self.value)
+
+
+@dataclass(slots=True)
+class StringMetric(Metric):
+    """A label, such as a category."""
+
+    kind: ClassVar[str] = "string"
+    value: str | None = None
+
+
+_KINDS = {kind.kind: kind for kind in (Metric, NumericMetric, BooleanMetric, StringMetric)}
+
+
+class HasMetrics(HasStatus):
+    """A verdict drawn from several metrics: an error outweighs a failure, and a failure a pass."""
+
+    __slots__ = ()
+    metrics: dict[str, Metric]
+
+    @property
+    def status(self) -> Status:
+        """One of "passed", "failed" and "errored"."""
+        statuses = {metric.status for metric in self.metrics.values()}
+        return "errored" if not statuses or "errored" in statuses else "failed" if "failed" in statuses else "passed"
+
+    @property
+    def problems(self) -> list[str]:
+        """A line for each metric that didn't pass, with the reason."""
+        return [
+            f"{metric.name} {metric.status}: {metric.error or metric.reason or f'the value is {metric.value}'}"
+            for metric in self.metrics.values()
+            if not metric.passed
+        ]
+
+    def __getitem__(self, name: str) -> Metric:
+        return self.metrics[name]
+
+
+@dataclass(init=False, slots=True)
+class EvaluationResult(HasMetrics):
+    """The metrics of one response, by name."""
+
+    metrics: dict[str, Metric]
+
+    def __init__(self, metrics: Metric | Iterable[Metric] | Mapping[str, Metric] = ()) -> None:
+        if isinstance(metrics, Metric):
+            metrics = [metrics]
+        elif not isinstance(metrics, list) and isinstance(metrics, Mapping):
+            metrics = metrics.values()
+        self.metrics = {metric.name: metric for metric in metrics}
+
+    def __bool__(self) -> bool:
+        # Otherwise `assert evaluator.evaluate(...)` would always hold.
+        return self.passed
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as JSON data."""
+        return {"metrics": [metric.to_dict() for metric in self.metrics.values()]}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Read what `to_dict` gave."""
+        return cls(map(Metric.from_dict, data["metrics"]))
+
+    def to_json(self) -> str:
+        """The result as JSON text."""
+        return dump_json(self.to_dict())
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read what `to_json` gave."""
+        return cls.from_dict(json.loads(text))

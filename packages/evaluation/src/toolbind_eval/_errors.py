@@ -1,0 +1,33 @@
+"""The exception tree."""
+
+import importlib
+from types import ModuleType
+
+from toolbind import ToolbindError
+
+
+class EvaluationError(ToolbindError):
+    """The base of this package's errors. Raised in an evaluator, its message becomes the metric's diagnostic."""
+
+
+class DatasetError(EvaluationError, ValueError):
+    """Cases can't be used as they are. From a file, the message names it, the line and the cause."""
+
+
+class StoreError(EvaluationError):
+    """A store can't be read or written, or doesn't hold what was asked for."""
+
+
+def explain(error: BaseException) -> str:
+    """An exception as one message, with its type where the words alone may not say enough."""
+    if isinstance(error, EvaluationError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"{module} can't be imported. Install the extra toolbind-eval[{extra}].") from error

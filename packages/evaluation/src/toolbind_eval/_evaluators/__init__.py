@@ -1,0 +1,1 @@
+"""The evaluator model, and the evaluators that come with the package."""

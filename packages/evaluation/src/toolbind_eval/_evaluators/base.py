@@ -1,0 +1,139 @@
+"""The base of every evaluator."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Sequence
+from inspect import isawaitable
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+
+from toolbind import CancellationToken, ChatResponse, TextContent
+from toolbind.kit import guarded, run_in_thread, run_sync
+
+from .._calling import is_async, is_own_fault
+from .._data.cases import Contexts, Messages, Response, as_contexts, as_messages, as_response
+from .._data.metrics import Diagnostic, EvaluationResult, Metric
+from .._errors import EvaluationError, explain
+from .sample import Sample
+
+if TYPE_CHECKING:
+    from .._judging.judge import Judge
+
+Measured = Metric | Sequence[Metric] | EvaluationResult
+
+# A call that returns within this many seconds waits for nothing, and costs less than a hop to a thread.
+_QUICK = 1e-4
+
+
+class Evaluator:
+    """Scores responses. A subclass sets `metric_names` and implements `measure`."""
+
+    metric_names: Sequence[str] = ()
+    """The metrics that this evaluator gives. When it fails, each of them carries the error."""
+
+    _metric_type: ClassVar[type[Metric]] = Metric
+    _quick = False  # whether the last measurement finished at once, so that the next may run on an event loop
+
+    def measure(self, sample: Sample) -> Measured | Awaitable[Measured]:
+        """Give the metrics. It may be async, and an exception becomes their error."""
+        raise NotImplementedError(f"{type(self).__name__} must implement measure(sample).")
+
+    def evaluate(
+        self,
+        messages: Messages,
+        response: Response,
+        *,
+        contexts: Contexts = (),
+        judge: Judge | None = None,
+        cancellation: CancellationToken | None = None,
+    ) -> EvaluationResult:
+        """Score `response` as an answer to `messages`. What goes wrong while scoring is reported on the metrics."""
+        sample = Sample(as_messages(messages), as_response(response), as_contexts(contexts), judge, cancellation)
+        return EvaluationResult(self._score(sample))
+
+    async def aevaluate(
+        self,
+        messages: Messages,
+        response: Response,
+        *,
+        contexts: Contexts = (),
+        judge: Judge | None = None,
+        cancellation: CancellationToken | None = None,
+    ) -> EvaluationResult:
+        """`evaluate`, from async code."""
+        sample = Sample(as_messages(messages), as_response(response), as_contexts(contexts), judge, cancellation)
+        return EvaluationResult(await self._ascore(sample))
+
+    def _score(self, sample: Sample) -> list[Metric]:
+        started = self._start(sample)
+        return started if isinstance(started, list) else run_sync(self._finish(sample, started))
+
+    async def _ascore(self, sample: Sample) -> list[Metric]:
+        if self._quick or is_async(self.measure):
+            started = self._start(sample)
+        else:
+            started = await guarded(run_in_thread(self._start, sample), sample.cancellation)
+        return started if isinstance(started, list) else await self._finish(sample, started)
+
+    def _start(self, sample: Sample) -> list[Metric] | Awaitable[Measured]:
+        """The metrics of a sync `measure`, or what there is to await of an async one."""
+        start = perf_counter()
+        try:
+            if sample.cancellation:
+                sample.cancellation.raise_if_cancelled()
+            if _is_empty(sample.response):
+                raise EvaluationError("The response is empty.")
+            measured = self.measure(sample)
+            waits = not isinstance(measured, Metric) and isawaitable(measured)
+            vars(self)["_quick"] = not waits and perf_counter() - start < _QUICK  # a subclass may be frozen
+            return cast(Awaitable[Measured], measured) if waits else self._complete(sample, measured)
+        except BaseException as error:
+            return self._fail(sample, error)
+
+    async def _finish(self, sample: Sample, pending: Awaitable[Measured]) -> list[Metric]:
+        try:
+            return self._complete(sample, await guarded(pending, sample.cancellation))
+        except BaseException as error:
+            return self._fail(sample, error)
+
+    def _complete(self, sample: Sample, measured: Any) -> list[Metric]:
+        metrics = [measured] if isinstance(measured, Metric) else _as_metrics(measured)
+        given = [metric.name for metric in metrics]
+        for name in self._promised():
+            if name not in given:
+                metrics.append(self._errored(name, "The evaluator declares this metric, but didn't give it."))
+        if sample._used:
+            for metric in metrics:
+                metric.context = sample._used | metric.context
+        return metrics
+
+    def _fail(self, sample: Sample, error: BaseException) -> list[Metric]:
+        if not is_own_fault(error):
+            raise error
+        if sample.cancellation:
+            sample.cancellation.raise_if_cancelled()
+        names = self.metric_names or [type(self).__name__]
+        return self._complete(sample, [self._errored(name, explain(error)) for name in names])
+
+    def _promised(self) -> Sequence[str]:
+        return self.metric_names
+
+    def _errored(self, name: str, message: str) -> Metric:
+        return self._metric_type(name, diagnostics=[Diagnostic("error", message)])
+
+
+def _as_metrics(measured: object) -> list[Metric]:
+    metrics = list(measured.metrics.values()) if isinstance(measured, EvaluationResult) else measured
+    if not isinstance(metrics, list | tuple) or not metrics or not all(isinstance(one, Metric) for one in metrics):
+        raise EvaluationError(f"The evaluator returned {measured!r:.80} where a metric was expected.")
+    if len({metric.name for metric in metrics}) < len(metrics):
+        raise EvaluationError("The evaluator returned two metrics of the same name.")
+    return list(metrics)
+
+
+def _is_empty(response: ChatResponse) -> bool:
+    for message in response.messages:
+        for content in message.contents:
+            if not isinstance(content, TextContent) or content.text.strip():
+                return False
+    return True

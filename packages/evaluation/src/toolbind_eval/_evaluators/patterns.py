@@ -1,0 +1,147 @@
+"""Matching a call's arguments against a pattern."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jiter
+
+from toolbind import FunctionCallContent
+
+from .._data.expected import matcher, plain
+from .._text import show
+
+_JSON_TYPES = frozenset({str, int, float, bool, type(None), list, dict})
+_ABSENT: Any = object()
+
+
+@dataclass(frozen=True)
+class Broken:
+    """Arguments that can't be read. They match nothing."""
+
+    cause: str
+
+
+def read_arguments(call: FunctionCallContent) -> dict[str, Any] | Broken:
+    arguments: Any = call.arguments
+    if isinstance(arguments, str):
+        try:
+            text = arguments.strip().encode() or b"{}"
+            arguments = jiter.from_json(text, allow_inf_nan=False, catch_duplicate_keys=True)
+        except ValueError as error:
+            return Broken(f"its arguments are not valid JSON ({error})")
+    if isinstance(arguments, dict):
+        return arguments
+    return dict(arguments) if isinstance(arguments, Mapping) else Broken("its arguments are not a JSON object")
+
+
+@dataclass(frozen=True)
+class Matching:
+    """The rules by which a value fits a pattern."""
+
+    allow_extra_arguments: bool = False
+    ignore_case: bool = False
+
+    def fits(self, pattern: Any, value: Any) -> bool:
+        kind, expected = type(value), type(pattern)
+        if kind not in _JSON_TYPES:
+            if value is _ABSENT:
+                return _omittable(pattern)
+            return kind is not Broken and self.fits(pattern, plain(value))
+        if expected is dict:
+            match matcher(pattern):
+                case "$any":
+                    return True
+                case "$anyOf":
+                    return any(self.fits(option, value) for option in pattern["$anyOf"])
+                case "$omittable":
+                    return value is None or self.fits(pattern["$omittable"], value)
+                case "$object":
+                    pattern = pattern["$object"]
+            if kind is not dict:
+                return False
+            for key, item in pattern.items():
+                if not self.fits(item, value.get(key, _ABSENT)):
+                    return False
+            return self.allow_extra_arguments or value.keys() <= pattern.keys()
+        if expected is list:
+            return kind is list and self._fits_list(pattern, value)
+        if pattern == value:
+            return (expected is bool) == (kind is bool)
+        return self.ignore_case and expected is kind is str and pattern.casefold() == value.casefold()
+
+    def _fits_list(self, pattern: list[Any], value: list[Any]) -> bool:
+        if len(value) >= len(pattern):
+            return len(value) == len(pattern) and all(map(self.fits, pattern, value))
+        # Some items were left out, so follow every way of reading the value so far.
+        read = {0}
+        for item in pattern:
+            further = {count + 1 for count in read if count < len(value) and self.fits(item, value[count])}
+            read = further | read if _omittable(item) else further
+        return len(value) in read
+
+    def differences(self, pattern: Any, value: Any, path: str = "") -> Iterator[str]:
+        """Each place where `value` doesn't fit, in words."""
+        if self.fits(pattern, value):
+            return
+        kind = matcher(pattern) if isinstance(pattern, dict) else None
+        if isinstance(value, Broken):
+            yield value.cause
+        elif value is _ABSENT:
+            yield f"{path} is missing, expected {describe(pattern)}"
+        elif kind == "$omittable":
+            yield from self.differences(pattern[kind], value, path)
+        elif isinstance(pattern, dict) and isinstance(value, dict) and kind != "$anyOf":
+            pattern, prefix = pattern[kind] if kind else pattern, path and f"{path}."
+            for key, item in pattern.items():
+                yield from self.differences(item, value.get(key, _ABSENT), f"{prefix}{key}")
+            if not self.allow_extra_arguments:
+                yield from (f"{prefix}{key} is {show(value[key])}, not expected" for key in value if key not in pattern)
+        elif isinstance(pattern, list) and isinstance(value, list) and len(pattern) == len(value):
+            for index, item in enumerate(pattern):
+                yield from self.differences(item, value[index], f"{path}[{index}]")
+        else:
+            yield f"{path or 'the input'} is {show(value)}, expected {describe(pattern)}"
+
+    def leaves(self, value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+        """The scalars of a value, each with the keys that lead to it."""
+        if type(value) not in _JSON_TYPES:
+            if not isinstance(value, Broken):
+                yield from self.leaves(plain(value), path)
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                yield from self.leaves(item, (*path, key))
+        elif isinstance(value, list):
+            for item in value:
+                yield from self.leaves(item, path)
+        else:
+            yield path, value.casefold() if self.ignore_case and isinstance(value, str) else value
+
+    def demands(self, pattern: Any, path: tuple[str, ...] = ()) -> Iterator[list[tuple[tuple[str, ...], Any]]]:
+        """Groups of leaves. A value that fits the pattern has at least one leaf from each group."""
+        if isinstance(pattern, list):
+            for item in pattern:
+                yield from self.demands(item, path)
+        elif not isinstance(pattern, dict):
+            yield list(self.leaves(pattern, path))
+        elif not matcher(pattern):
+            for key, item in pattern.items():
+                yield from self.demands(item, (*path, key))
+        elif (options := pattern.get("$anyOf")) and not any(isinstance(option, dict | list) for option in options):
+            yield list(self.leaves(options, path))
+
+
+def _omittable(pattern: Any) -> bool:
+    kind = matcher(pattern) if type(pattern) is dict else None
+    return kind == "$omittable" or (kind == "$anyOf" and any(map(_omittable, pattern[kind])))
+
+
+def describe(pattern: Any) -> str:
+    match matcher(pattern) if isinstance(pattern, dict) else None:
+        case "$any":
+            return "any value"
+        case "$anyOf":
+            return " or ".join(map(describe, pattern["$anyOf"]))
+    return show(pattern)

@@ -1,0 +1,115 @@
+"""What a judge is, and how one is asked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+import jiter
+
+from toolbind import ChatMessage, ChatResponse, DataContent, ErrorContent, UriContent, Usage
+from toolbind.kit import describe_content, run_in_thread
+
+from .._calling import call
+from .._data.cases import as_response
+from .._errors import EvaluationError, explain
+from .._text import show
+
+if TYPE_CHECKING:
+    from .cache import ReplyCache
+
+T = TypeVar("T")
+_CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+
+
+class Judge(Protocol):
+    """A model that grades.
+
+    Give it an `identity` too, JSON data that covers its model, endpoint and settings, to have its replies cached.
+    """
+
+    def complete(
+        self, messages: list[ChatMessage], schema: dict[str, Any], /
+    ) -> str | ChatResponse | Awaitable[str | ChatResponse]:
+        """Answer `messages` with JSON text that fits `schema`. It may be async."""
+        ...
+
+
+async def ask(
+    judge: Judge | None,
+    messages: list[ChatMessage],
+    schema: dict[str, Any],
+    read: Callable[[Any], T],
+    cache: ReplyCache | None,
+    repeat: int,
+) -> tuple[T, dict[str, Any]]:
+    """The verdict that `read` makes of the judge's JSON, and what it cost. A `ValueError` earns one more try."""
+    if judge is None:
+        raise EvaluationError("This evaluator needs a judge. Pass judge=.")
+    key = cache and cache.key(judge, messages, schema, repeat)
+    if cache and key and (stored := await run_in_thread(cache.get, key)):
+        try:
+            return read(_parse(stored)), _cost(stored.model, Usage(), cached=True)
+        except ValueError:
+            pass  # a damaged entry is asked for again, and replaced
+    spent, fault = Usage(), ""
+    for _ in range(2):
+        try:
+            reply = as_response(await call(judge.complete, messages, schema))
+        except Exception as error:
+            raise EvaluationError(f"The judge failed: {explain(error)}") from error
+        spent += reply.usage or Usage()
+        try:
+            verdict = read(_parse(reply))
+        except ValueError as error:
+            fault = str(error)
+            again = f"That reply can't be used: {fault}. Reply with the JSON object alone."
+            messages = [*messages, ChatMessage("assistant", reply.text or "(nothing)"), ChatMessage("user", again)]
+            continue
+        if cache and key:
+            await run_in_thread(cache.put, key, reply)
+        return verdict, _cost(reply.model, spent, cached=False)
+    raise EvaluationError(f"The judge's reply is unreadable, twice: {fault}.")
+
+
+def _parse(reply: ChatResponse) -> Any:
+    for content in (content for message in reply.messages for content in message.contents):
+        if isinstance(content, ErrorContent):
+            raise ValueError(content.message.rstrip("."))
+    text = reply.text.strip()
+    if fenced := _CODE_FENCE.fullmatch(text):
+        text = fenced[1]
+    try:
+        return jiter.from_json(text.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
+    except ValueError as error:
+        raise ValueError(f"{show(text)} is not valid JSON ({error})") from error
+
+
+def _cost(model: str | None, usage: Usage, cached: bool) -> dict[str, Any]:
+    return {"model": model, "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "cached": cached}
+
+
+def is_image(content: object) -> bool:
+    return isinstance(content, DataContent | UriContent) and content.media_type.lower().startswith("image/")
+
+
+def chat_messages(messages: Sequence[ChatMessage]) -> list[dict[str, Any]]:
+    """Messages in the Chat Completions form, which LangChain's models read too."""
+    return [{"role": message.role, "content": _content(message)} for message in messages]
+
+
+def _content(message: ChatMessage) -> str | list[dict[str, Any]]:
+    if not any(map(is_image, message.contents)):
+        return "\n".join(map(describe_content, message.contents))
+    return [
+        {"type": "image_url", "image_url": {"url": content.uri}}
+        if isinstance(content, DataContent | UriContent) and is_image(content)
+        else {"type": "text", "text": describe_content(content)}
+        for content in message.contents
+    ]
+
+
+def refuses(error: Exception, *words: str) -> bool:
+    """Whether a provider turned a request down over a setting that one of `words` names."""
+    return getattr(error, "status_code", None) in (400, 422) and any(word in str(error).lower() for word in words)

@@ -1,0 +1,1 @@
+"""Running cases and keeping their results."""

@@ -1,0 +1,60 @@
+"""Evaluating from inside tests."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from .._data.cases import Case, Contexts, Messages, Response
+from .._data.results import CaseResult
+from .._evaluators.composite import CompositeEvaluator, Evaluators
+from .._judging.judge import Judge
+from .._text import printable
+from .fingerprint import fingerprint
+from .ledger import Ledger
+from .target import Caller, Target
+from .workers import Workers
+
+_places = itertools.count()
+
+
+class Check:
+    """What the pytest fixture gives: it evaluates, stores and asserts in one call."""
+
+    def __init__(self, ledger: Ledger, test: str) -> None:
+        self._ledger, self._test = ledger, test
+        self._uses: Counter[str] = Counter()
+
+    def __call__(
+        self,
+        messages: Messages | Case,
+        response: Response | Target,
+        evaluators: Evaluators,
+        *,
+        contexts: Contexts = (),
+        judge: Judge | None = None,
+        tags: Iterable[str] = (),
+    ) -> CaseResult:
+        """Takes messages or a case, and a response or a target. The result is stored under the test's id."""
+        __tracebackhide__ = True
+        case = Case(self._test, messages.messages if isinstance(messages, Case) else messages, contexts, tags)
+        if isinstance(messages, Case):
+            name = f"{self._test} {messages.name}"
+            contexts, tags = (*messages.contexts, *case.contexts), (*messages.tags, *case.tags)
+            case = Case(name, case.messages, contexts, tags, metadata=messages.metadata)
+        self._uses[case.name] += 1
+        if self._uses[case.name] > 1:
+            case.name += f" #{self._uses[case.name]}"
+
+        def target(seen: Case) -> Any:
+            seen.name = messages.name if isinstance(messages, Case) else seen.name
+            return response(seen) if callable(response) else response
+
+        evaluator = CompositeEvaluator(evaluators)
+        (job,) = self._ledger.plan([(case, [0])], fingerprint(evaluator, judge), next(_places))
+        result = Workers(self._ledger, evaluator, judge).do(job, Caller(target, None))
+        if not result.passed:
+            raise AssertionError("\n".join(map(printable, result.problems)))
+        return result
