@@ -27,10 +27,19 @@ from ._data.errors import (
 from ._data.evaluation_context import EvaluationContext
 from ._data.messages import ChatMessage, ChatResponse, Usage
 from ._data.run import ApprovalRequest, Run
+from ._functions.binding import AIFunctionArguments, FromContext, FromServices, ParameterBinding, ServiceProvider
+from ._functions.factory import AIFunctionFactory, ai_function
+from ._functions.function import AIFunction, DelegatingAIFunction
+from ._functions.typed import TypedAIFunction
+from ._toolset.toolset import Toolset
+from ._types.options import Converter, SchemaOptions, SerializerOptions
 
 __all__ = [
     "AIContent",
+    "AIFunction",
+    "AIFunctionArguments",
     "AIFunctionDeclaration",
+    "AIFunctionFactory",
     "ApprovalRequest",
     "ApprovalRequired",
     "ArgumentError",
@@ -38,21 +47,32 @@ __all__ = [
     "CancellationToken",
     "ChatMessage",
     "ChatResponse",
+    "Converter",
     "DataContent",
     "DefinitionError",
+    "DelegatingAIFunction",
     "ErrorContent",
     "EvaluationContext",
+    "FromContext",
+    "FromServices",
     "FunctionCallContent",
     "FunctionResultContent",
     "OperationCancelled",
+    "ParameterBinding",
     "ResultError",
     "Run",
     "RunError",
+    "SchemaOptions",
+    "SerializerOptions",
+    "ServiceProvider",
     "TextContent",
     "ToolError",
     "ToolTimeout",
     "ToolbindError",
+    "Toolset",
+    "TypedAIFunction",
     "UnknownContent",
     "UriContent",
     "Usage",
+    "ai_function",
 ]

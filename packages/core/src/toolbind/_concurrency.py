@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import functools
 import os
 import queue
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._data.cancellation import CancellationToken
@@ -157,12 +158,52 @@ async def guarded(awaitable: Awaitable[T], cancellation: CancellationToken | Non
             raise
         if cancellation is not None and cancellation.is_cancelled:
             raise OperationCancelled("The operation was cancelled.") from None
-        raise timed_out(timeout) from None
+        raise _timed_out(timeout) from None
     finally:
         active = False
         if unregister:
             unregister()
 
 
-def timed_out(timeout: float | None) -> ToolTimeout:
+@contextlib.contextmanager
+def linked(cancellation: CancellationToken | None, timeout: float | None = None) -> Iterator[CancellationToken]:
+    """A token that fires with `cancellation`, after `timeout`, or when the block is abandoned."""
+    token, expired = CancellationToken(), False
+
+    def expire() -> None:
+        nonlocal expired
+        expired = not token.is_cancelled
+        token.cancel()
+
+    unlink = cancellation and cancellation.register(token.cancel)
+    if timer := None if timeout is None else threading.Timer(timeout, expire):
+        timer.start()
+    try:
+        yield token
+    except OperationCancelled:
+        if not expired:
+            raise
+    except BaseException as error:
+        if isinstance(error, ToolTimeout) or not isinstance(error, Exception):
+            token.cancel()
+        raise
+    finally:
+        if timer:
+            timer.cancel()
+        if unlink:
+            unlink()
+    if expired:  # also when the function returned, since it may have stopped early with part of a result
+        raise _timed_out(timeout)
+
+
+def finish_now(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that never has to wait, so that sync code can share it."""
+    try:
+        coroutine.send(None)
+    except StopIteration as finished:
+        return finished.value  # type: ignore[no-any-return]
+    raise AssertionError("the coroutine waited")
+
+
+def _timed_out(timeout: float | None) -> ToolTimeout:
     return ToolTimeout(f"The tool timed out after {timeout:g} seconds.")

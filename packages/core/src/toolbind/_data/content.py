@@ -106,7 +106,7 @@ class DataContent(AIContent):
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"data": binascii.a2b_base64(fields["data"], strict_mode=True)})
+        return cls(binascii.a2b_base64(fields.pop("data"), strict_mode=True), **fields)
 
     def __repr__(self) -> str:
         return f"DataContent(<{len(self.data)} bytes>, {self.media_type!r}, name={self.name!r})"

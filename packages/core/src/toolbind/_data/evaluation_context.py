@@ -30,7 +30,7 @@ class EvaluationContext(Jsonable):
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         """A context of this class, made without its own `__init__`. On the base class, a generic context."""
-        context = object.__new__(StoredContext if cls is EvaluationContext else cls)
+        context: Any = object.__new__(StoredContext if cls is EvaluationContext else cls)
         EvaluationContext.__init__(context, data["name"], map(AIContent.from_dict, data["contents"]))
         return cast(Self, context)
 

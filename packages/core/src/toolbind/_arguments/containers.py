@@ -1,0 +1,87 @@
+"""Readers for lists, tuples and maps."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic_core import ValidationError
+
+from .._types.nodes import ANY, Node, item_schema
+from .faults import MAX_FAULTS, Faults, Path, Read, faults_of
+from .records import record_reader
+from .site import Site
+
+
+def collection_reader(node: Node, site: Site) -> Read:
+    items = item_schema(node) or ANY
+    read_item, untouched = site.reader(items), site.untouched(items)
+    # pydantic would check these items only as the function pulls them, when it is too late to refuse the call.
+    eager = site.graph.validator({**node, "type": "list"}) if node["type"] == "generator" else None
+
+    def read(value: Any, path: Path, faults: Faults) -> Any:
+        if (given := site.container(list, value, path, faults)) is None:
+            return value
+        result = given
+        if not untouched.issuperset(map(type, given)):
+            for index, item in enumerate(given):
+                if (mended := read_item(item, (*path, index), faults)) is not item:
+                    result = given.copy() if result is given else result
+                    result[index] = mended
+                if len(faults) > MAX_FAULTS:
+                    break
+        if eager and not faults:
+            try:
+                eager.validate_python(result, **site.overrides)
+            except ValidationError as error:
+                faults += faults_of(error, result, path)
+        return result
+
+    return read
+
+
+def tuple_reader(node: Node, site: Site) -> Read:
+    is_named = node["type"] == "named-tuple"
+    items = [field["schema"] for field in node["fields"]] if is_named else node["items_schema"]
+    readers = [site.reader(item) for item in items]
+    variadic = node.get("variadic_item_index")
+    by_name = record_reader(node, site) if is_named else None
+
+    def read(value: Any, path: Path, faults: Faults) -> Any:
+        if by_name and type(value) is dict:
+            return by_name(value, path, faults)
+        if (given := site.container(list, value, path, faults)) is None:
+            return value
+        each = readers
+        if variadic is not None:
+            repeats = len(given) - len(readers) + 1
+            each = [*readers[:variadic], *[readers[variadic]] * repeats, *readers[variadic + 1 :]]
+        mended = [reader(item, (*path, i), faults) for i, (reader, item) in enumerate(zip(each, given, strict=False))]
+        changed = any(new is not old for new, old in zip(mended, given, strict=False))
+        return [*mended, *given[len(mended) :]] if changed else given
+
+    return read
+
+
+def mapping_reader(node: Node, site: Site) -> Read:
+    keys = node.get("keys_schema", ANY)
+    values = node.get("values_schema", {"type": "int"} if node["type"] == "counter" else ANY)
+    read_key = replace(site, config={}).reader(keys)  # JSON keys are strings, so "7" for an int is no slip
+    read_value, plain_keys, plain_values = site.reader(values), site.untouched(keys), site.untouched(values)
+
+    def read(value: Any, path: Path, faults: Faults) -> Any:
+        if (given := site.container(dict, value, path, faults)) is None:
+            return value
+        if plain_keys.issuperset(map(type, given)) and plain_values.issuperset(map(type, given.values())):
+            return given
+        result, changed = {}, False
+        for key, item in given.items():
+            at = (*path, key)
+            new_key = key if type(key) in plain_keys else read_key(key, at, faults)
+            if new_key in result:
+                faults.append((at, "duplicate key"))
+            result[new_key] = mended = item if type(item) in plain_values else read_value(item, at, faults)
+            changed = changed or mended is not item or new_key is not key
+            if len(faults) > MAX_FAULTS:
+                break
+        return result if changed else given
+
+    return read

@@ -1,0 +1,68 @@
+"""What is wrong with a model's arguments, in words that it can act on."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic_core import ValidationError
+
+from .._data.errors import ArgumentError
+from .._data.jsonable import dump_json, encodable
+
+Path = tuple[Any, ...]
+Faults = list[tuple[Path, str]]
+Read = Callable[[Any, Path, Faults], Any]
+"""Takes a value and where it stands. Gives the value with harmless slips mended, and records what else is wrong."""
+
+MAX_FAULTS = 50  # more than fit in a message, so looking further is wasted work
+_MAX_LENGTH = 2000
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def expected(what: str, value: object) -> str:
+    if isinstance(value, float):
+        got = repr(value)
+    elif isinstance(value, str):
+        got = dump_json(shorten(value, 40))
+    elif value is None or (isinstance(value, int) and abs(value) < 10**40):
+        got = dump_json(value)
+    else:
+        got = {dict: "an object", list: "an array", int: "a huge number"}.get(type(value), type(value).__name__)
+    return f"expected {what}, got {got}"
+
+
+def faults_of(error: ValidationError, data: object, at: Path = ()) -> Faults:
+    if error.error_count() > 10_000:  # listing them would take far more memory than the arguments did
+        return [(at, f"{error.error_count():,} values are invalid")]
+    details = error.errors(include_url=False, include_input=False, include_context=False)[:MAX_FAULTS]
+    return [
+        (at + _path_in(data, each["loc"], each["type"] == "missing"), each["msg"].removeprefix("Value error, "))
+        for each in details
+    ]
+
+
+def _path_in(data: Any, location: Path, is_missing: bool) -> Path:
+    """pydantic's location, without the steps that name a union's arm and so aren't in the data."""
+    path = []
+    for place, step in enumerate(location, 1):
+        if (isinstance(data, Mapping) and step in data) or (isinstance(data, list) and step in range(len(data))):
+            data = data[step]
+        elif not (is_missing and place == len(location)):
+            continue
+        path.append(step)
+    return tuple(path)
+
+
+def refusal(faults: Faults) -> ArgumentError:
+    lines = ["The arguments are invalid, so the tool did not run. Correct them and call it again."]
+    room = _MAX_LENGTH - len(lines[0]) - 20
+    for path, problem in dict.fromkeys(faults):
+        steps = (f"[{step}]" if isinstance(step, int) else f".{shorten(str(step), 60)}" for step in path)
+        line = encodable(f"- {shorten(''.join(steps).removeprefix('.'), 300) or 'arguments'}: {shorten(problem, 900)}")
+        if (room := room - len(line) - 1) < 0:
+            lines.append("- and more")
+            break
+        lines.append(line)
+    return ArgumentError("\n".join(lines))

@@ -1,0 +1,157 @@
+"""Which slips are harmless for each kind of scalar, and which of pydantic's lax conversions are guesses.
+
+Each check gives the value to validate, or raises `Mismatch` or `Guess`.
+"""
+
+import enum
+import math
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from .._data.jsonable import dump_json
+from .._types.nodes import Node
+from .parsing import ExactFloat
+
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,4000})(\.0+)?").fullmatch
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?").fullmatch
+_DIGITS = re.compile(r"\s*[-+]?[0-9.]+([eE][-+]?[0-9]+)?\s*").fullmatch
+
+
+class Mismatch(Exception):
+    """pydantic would refuse the value too, unless one of the user's validators changes it first."""
+
+
+class Guess(Mismatch):
+    """pydantic would accept the value by guessing what it means."""
+
+
+def _integer(value: Any) -> Any:
+    if type(value) is int:
+        return value
+    if isinstance(value, str) and _INTEGER(value):
+        return int(value.partition(".")[0])
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:  # above that, digits may be lost
+        return int(value)
+    raise (Guess if isinstance(value, bool | float) or _DIGITS(str(value)[:99].replace("_", "")) else Mismatch)(
+        "an integer"
+    )
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, str):
+        try:
+            number = float(value)
+        except ValueError:
+            raise Mismatch("a number") from None
+        if not _NUMBER(value):
+            raise Guess("a finite number")
+        value = number
+    if type(value) is bool:
+        raise Guess("a number")
+    if not isinstance(value, int | float):
+        raise Mismatch("a number")
+    if not abs(value) <= 1.7976931348623157e308:
+        raise Guess("a finite number")
+    return value
+
+
+def _decimal(value: Any) -> Any:
+    if type(value) is ExactFloat and math.isfinite(value):
+        return Decimal(value.text)
+    if isinstance(value, float):
+        # Someone else parsed this number. Up to 15 digits always survive that; of more, we can't know.
+        if not math.isfinite(value) or len((number := Decimal(repr(value))).normalize().as_tuple().digits) > 15:
+            raise Guess("a finite decimal, written as a string so that no digit is lost")
+        return number
+    if type(value) not in (int, str):
+        raise Mismatch("a decimal number")
+    return value
+
+
+def _boolean(value: Any) -> Any:
+    if type(value) is bool:
+        return value
+    if isinstance(value, str) and value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    raise Guess("true or false")
+
+
+def _text(what: str) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if not isinstance(value, str):
+            raise Mismatch(what)
+        return value
+
+    return check
+
+
+def _moment(what: str) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if isinstance(value, int | float) or (isinstance(value, str) and _DIGITS(value)):
+            raise Guess(what)  # it would be read as a count of seconds
+        if not isinstance(value, str):
+            raise Mismatch(what)
+        return value
+
+    return check
+
+
+def _null(value: Any) -> None:
+    if value is not None:
+        raise Mismatch("null")
+
+
+def _choice(node: Node) -> Callable[[Any], Any]:
+    choices = node.get("expected") or node["members"]
+    values = [choice.value if isinstance(choice, enum.Enum) else choice for choice in choices]
+    spelled = {dump_json(value): choice for value, choice in zip(values, choices, strict=True)}
+    # An enum turns a value into its member by itself. A literal of members doesn't.
+    allowed = {text: choice if node["type"] == "literal" else choice.value for text, choice in spelled.items()}
+    words = {value for value in allowed.values() if type(value) is str}
+    what = f"one of {', '.join(spelled)}"
+
+    def check(value: Any) -> Any:
+        if type(value) is str and value in words:
+            return value
+        if (text := dump_json(value)) in allowed:
+            return allowed[text]
+        if isinstance(value, str | int | float) and _NUMBER(text := text.strip('"')):
+            for spelling, choice in allowed.items():
+                if _NUMBER(spelling) and Decimal(spelling) == Decimal(text):
+                    return choice
+        if isinstance(value, int | float) and (value in values or type(value) is bool):
+            raise Guess(what)  # to Python, True is 1
+        if node.get("missing") or (node["type"] == "enum" and issubclass(node["cls"], enum.Flag)):
+            return value  # the enum has more values than members
+        raise Mismatch(what)
+
+    return check
+
+
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "none": _null,
+    "bool": _boolean,
+    "int": _integer,
+    "float": _number,
+    "decimal": _decimal,
+    "fraction": _decimal,
+    "str": _text("a string"),
+    "bytes": _text("a string"),
+    "uuid": _text("a UUID"),
+    "complex": _text("a complex number such as 1+2j"),
+    "date": _moment("a date such as 2030-01-31"),
+    "datetime": _moment("a date and time such as 2030-01-31T09:30:00Z"),
+    "time": _moment("a time such as 09:30:00"),
+    "timedelta": _moment("an ISO 8601 duration such as PT1H30M"),
+}
+
+
+def check_for(node: Node, config: Node) -> Callable[[Any], Any] | None:
+    """The check for `node`, or None when it is not a scalar with rules of ours."""
+    if node["type"] in ("literal", "enum"):
+        return _choice(node)
+    if node["type"] == "str" and node.get("coerce_numbers_to_str", config.get("coerce_numbers_to_str")):
+        return None
+    return _CHECKS.get(node["type"])

@@ -1,0 +1,119 @@
+"""The arguments of one function: the quick way where it is safe, and the careful way otherwise."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic_core import SchemaValidator, ValidationError
+
+from .._types.nodes import SCALAR_CLASSES, Graph, Node, children
+from .._types.options import SerializerOptions
+from .faults import MAX_FAULTS, Faults, Read, faults_of, refusal
+from .parsing import ExactFloat, parse_arguments, too_deep
+from .readers import root_reader
+from .records import own_extra
+from .shortcut import Values, shortcut, stop_early
+
+_CLASSES: dict[str, type] = SCALAR_CLASSES | {cls.__name__: cls for cls in (list, set, frozenset, dict, tuple)}
+
+
+class ArgumentValidator:
+    """`graph.root` is a typed dict with a field for each parameter that the model may set."""
+
+    def __init__(self, graph: Graph, options: SerializerOptions) -> None:
+        self._graph = graph
+        self._options = options
+        self.quick: Callable[[str], Values | None] = shortcut(graph, options) or (lambda text: None)
+
+    def parse(self, text: str) -> dict[str, Any]:
+        return parse_arguments(text, self._options, self._exact)
+
+    def validate(self, given: str | Mapping[str, Any]) -> Values:
+        """The values by parameter name. Those that were left out are absent."""
+        if isinstance(given, str):
+            values = self.quick(given)
+            return self._careful(self.parse(given)) if values is None else values
+        values = self._careful(given if type(given) is dict else dict(given))
+        for key, name, cls in self._kept_as_they_are:
+            value = given.get(key)
+            if value is not values.get(name) and isinstance(value, cls) and type(value) is not ExactFloat:
+                values[name] = value  # pydantic made an equal copy
+        return values
+
+    def _careful(self, data: dict[str, Any]) -> Values:
+        faults: Faults = []
+        try:
+            data = self._read(data, (), faults)
+        except RecursionError:
+            raise too_deep(self._options) from None
+        if len(faults) > MAX_FAULTS:
+            raise refusal(faults)
+        try:
+            values: Values = self._stopping.validate_python(data, **self._overrides)
+        except ValidationError as error:
+            raise refusal(faults + self._further(error, data, faults)) from None
+        except Exception:
+            if not faults:  # else a user's validator tripped over a value that is refused anyway
+                raise
+        if faults:
+            raise refusal(faults)
+        return values
+
+    def _further(self, error: ValidationError, data: dict[str, Any], known: Faults) -> Faults:
+        """pydantic's faults, but for those at or around a place that has one already."""
+        if _is_small(data):
+            try:
+                self._graph.validator(self._graph.root).validate_python(data, **self._overrides)
+            except ValidationError as fuller:
+                error = fuller
+        return [
+            (path, problem)
+            for path, problem in faults_of(error, data)
+            if not any(at and (path[: len(at)] == at or at[: len(path)] == path) for at, _ in known)
+        ]
+
+    @functools.cached_property
+    def _exact(self) -> bool:
+        return any(node["type"] in ("decimal", "fraction") for node in self._graph.walk(self._graph.root))
+
+    @functools.cached_property
+    def _overrides(self) -> dict[str, Any]:
+        """Lax, since the reader has refused all that lax mode would guess at, and applied each class's strictness."""
+        extras = {own_extra(node, node.get("config", {})) for node in self._graph.walk(self._graph.root)}
+        is_closed = extras <= {None, "forbid"} and self._options.unknown_arguments == "refuse"
+        return {
+            "strict": False,
+            "extra": "forbid" if is_closed else None,
+            "by_name": not self._options.by_alias or None,
+        }
+
+    @functools.cached_property
+    def _read(self) -> Read:
+        return root_reader(self._graph, self._options, self._overrides, self._exact)
+
+    @functools.cached_property
+    def _stopping(self) -> SchemaValidator:
+        graph = stop_early(self._graph)
+        return graph.validator(graph.root)
+
+    @functools.cached_property
+    def _kept_as_they_are(self) -> list[tuple[str, str, type]]:
+        """The parameters whose type is a plain class that validation only checks."""
+        kept = []
+        for name, field in self._graph.root["fields"].items():
+            node: Node = field["schema"]["schema"] if field["schema"]["type"] == "nullable" else field["schema"]
+            changes = node.keys() & {"strip_whitespace", "to_lower", "to_upper"}
+            if node["type"] in _CLASSES and not changes and all(each["type"] == "any" for each in children(node)):
+                kept.append((field.get("validation_alias", name), name, _CLASSES[node["type"]]))
+        return kept
+
+
+def _is_small(data: object) -> bool:
+    """Whether there are so few values that listing every fault is cheap."""
+    waiting = [data]
+    for value in waiting:
+        if isinstance(value, dict | list):
+            if len(waiting) + len(value) > 5000:
+                return False
+            waiting += value.values() if isinstance(value, dict) else value
+    return True

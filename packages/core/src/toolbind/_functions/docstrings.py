@@ -1,0 +1,68 @@
+"""A docstring's prose, and what it says of each parameter.
+
+docstring-parser reads the entries. The sections are found here, because it drops the prose that follows them and gives
+up on a whole docstring over one untidy line.
+"""
+
+import inspect
+import re
+import textwrap
+
+_PARAMETERS = r"(?:keyword |other )?(?:args|arguments|parameters|params)|kwargs"
+_TITLE = rf"(?i:(?P<parameters>{_PARAMETERS})|returns?|yields?|raises|attributes)"
+_SECTIONS = {
+    "NUMPYDOC": re.compile(rf"^ *{_TITLE}:? *\n *-{{3,}} *\n(?P<body>(?:(?!.+\n *-{{3,}}).*\n)*)", re.M),
+    # The body is indented under the title or, in an untidy docstring, runs to the next title or empty line.
+    "GOOGLE": re.compile(
+        rf"^(?P<margin> *){_TITLE} *:(?P<body>.*\n(?:(?:\n*(?P=margin) +\S.*\n)+|(?:(?! *[\w ]+: *\n).+\n)*))", re.M
+    ),
+    "REST": re.compile(
+        r"^(?P<margin> *)(?P<body>:(?:(?P<parameters>param|parameter|arg|argument|key|keyword) "
+        r"|type|rtype|return|raise|yield)"
+        r".*\n(?:\n*(?P=margin) +[^\s:].*\n)*)",
+        re.M,
+    ),
+}
+_HEADINGS = {"NUMPYDOC": "Parameters\n----------\n", "GOOGLE": "Args:\n", "REST": ""}
+_ENTRY = re.compile(r"(?:[-*•] +)?`*(\*{0,2}\w+)`*(?: *\(.*?\))?(?: *:| +--?) *(.*)")
+
+
+def read_docstring(docstring: str) -> tuple[str, dict[str, str]]:
+    prose = inspect.cleandoc(docstring) + "\n"
+    descriptions: dict[str, str] = {}
+    for style, pattern in _SECTIONS.items() if ":" in prose or "---" in prose else ():
+        for section in pattern.finditer(prose):
+            if section["parameters"]:
+                descriptions |= _entries(section["body"], style)
+        prose = pattern.sub("", prose)
+    return re.sub(r"\n{3,}", "\n\n", prose).strip(), descriptions
+
+
+def _entries(body: str, style: str) -> dict[str, str]:
+    import docstring_parser  # slow to import, and many docstrings have no sections
+
+    text = _HEADINGS[style] + (_tidy_google(body) if style == "GOOGLE" else textwrap.dedent(body))
+    try:
+        parsed = docstring_parser.parse(f"\n{text}", docstring_parser.DocstringStyle[style])
+    except docstring_parser.ParseError:
+        return {}
+    return {
+        name.strip(" *\\"): " ".join(entry.description.split())
+        for entry in parsed.params
+        for name in entry.arg_name.split(",")
+        if entry.description
+    }
+
+
+def _tidy_google(body: str) -> str:
+    """One `name: text` line for each entry. A line that is indented further, or names nothing, goes on the last."""
+    entries: list[str] = []
+    margin = 0
+    for number, line in enumerate(body.splitlines()):
+        indent, entry = len(line) - len(line.lstrip()), _ENTRY.match(line.strip())
+        if entry and (indent <= margin + 1 or not entries):
+            entries.append(f"    {entry[1]}: {entry[2]}")
+            margin = indent if number else len(body)  # an entry on the title's line shows no margin
+        elif entries:
+            entries[-1] += f" {line.strip()}"
+    return "\n".join(entries)

@@ -1,0 +1,38 @@
+"""What can be set on a factory, and on one function."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict
+
+from .._data.cancellation import CancellationToken
+from .._types.options import SchemaOptions, SerializerOptions
+from .binding import AIFunctionArguments, ParameterBinding
+
+ApprovalRule = bool | Callable[[Mapping[str, Any]], object]
+BindingHook = Callable[[inspect.Parameter], ParameterBinding | None]
+ResultHook = Callable[[Any, Any, CancellationToken], Any]
+
+DEFAULT_SERIALIZER_OPTIONS = SerializerOptions()
+
+
+class FactoryOptions(TypedDict, total=False):
+    serializer_options: SerializerOptions | None
+    schema_options: SchemaOptions | None
+    configure_parameter_binding: BindingHook | None
+    marshal_result: ResultHook | None
+    exclude_result_schema: bool
+
+
+class FunctionOptions(FactoryOptions, total=False):
+    name: str | None
+    description: str | None
+    additional_properties: Mapping[str, Any] | None
+    requires_approval: ApprovalRule
+    read_only: bool
+    timeout: float | None
+    run_in_thread: bool
+
+
+class Options(FunctionOptions, total=False):
+    target: object
+    create_instance: Callable[[AIFunctionArguments], Any] | None

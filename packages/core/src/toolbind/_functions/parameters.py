@@ -1,0 +1,147 @@
+"""One parameter: what its annotation, default and `Field` say, and where its value comes from."""
+
+import inspect
+import keyword
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Unpack, get_args, get_origin
+
+import typing_extensions
+from pydantic import AfterValidator, AliasChoices, Field
+from pydantic.fields import FieldInfo
+
+from .._data.cancellation import CancellationToken
+from .._data.errors import BindingError, DefinitionError
+from .._types.hints import ITERATORS, essence, is_union, replace_iterables, union_of
+from .._types.typed_dicts import typed_dict_fields
+from .binding import FROM_CONTEXT, FROM_SERVICES, AIFunctionArguments, ServiceProvider
+
+EMPTY: Any = inspect.Parameter.empty
+Binder = Callable[[AIFunctionArguments], Any]
+_TYPE_SETTINGS = ("discriminator", "examples", "json_schema_extra", "title")
+
+
+class Parameter:
+    def __init__(self, declared: inspect.Parameter, function_name: str, name: str = "", optional: bool = False) -> None:
+        self.declared = declared
+        self.name = name or declared.name
+        self.label = f"Parameter {self.name!r} of {function_name}"
+        self.description: str | None = None
+        self.aliases: list[str] = []
+        self.default = declared.default
+        self.field: FieldInfo | None = None
+        """The `Field` that holds the default. Python applies any other default by itself."""
+
+        hint = Any if declared.annotation is EMPTY else declared.annotation
+        self.essence, self._metadata = essence(hint)
+        if isinstance(self.default, FieldInfo):
+            hint, self.default = Annotated[hint, self.default], EMPTY
+        hint = replace_iterables(self._take_metadata(hint), _eager)
+        if declared.kind is declared.VAR_POSITIONAL:
+            hint, optional = list[hint], True  # type: ignore[valid-type]
+        self.hint = hint
+        self.has_default = self.default is not EMPTY or self.field is not None
+        self.required = not (optional or self.has_default)
+
+    def _take_metadata(self, hint: Any) -> Any:
+        """Take out what describes the parameter. What is left describes the type, and is the same for many."""
+        if is_union(hint) and len(args := get_args(hint)) == 2 and type(None) in args:
+            bare = [self._take_metadata(arm) for arm in args]
+            return hint if bare == list(args) else union_of(bare)
+        if get_origin(hint) is not Annotated:
+            return hint
+        hint, *metadata = get_args(hint)
+        hint, kept = self._take_metadata(hint), []
+        for item in metadata:
+            if isinstance(item, FieldInfo):
+                kept += self._take_field(item)
+            elif isinstance(text := getattr(item, "documentation", item), str):
+                self.description = text
+            else:
+                kept.append(item)
+        return Annotated[hint, *kept] if kept else hint
+
+    def _take_field(self, field: FieldInfo) -> list[Any]:
+        self.description = field.description or self.description
+        if alias := field.validation_alias or field.alias:
+            aliases = alias.choices if isinstance(alias, AliasChoices) else [alias]
+            self.aliases = [each for each in aliases if isinstance(each, str)]
+            if len(self.aliases) < len(aliases):
+                raise DefinitionError(f"{self.label} has an AliasPath, which a schema can't show. Use a plain alias.")
+        if not field.is_required() and self.default is EMPTY:
+            self.field = field
+        settings = {name: value for name in _TYPE_SETTINGS if (value := getattr(field, name)) is not None}
+        return [*field.metadata, *([Field(**settings)] if settings else [])]
+
+    def make_default(self, values: dict[str, Any]) -> Any:
+        if self.field is None:
+            return self.default
+        return self.field.get_default(call_default_factory=True, validated_data=values)
+
+    def without_sentinel(self) -> Any:
+        """The type without the class of its default, as in `int | Unset = UNSET`. None if there is no such arm."""
+        arms = get_args(self.hint) if is_union(self.hint) else ()
+        rest = [arm for arm in arms if arm is not type(self.default) and arm is not self.default]
+        return union_of(rest) if self.default is not None and len(rest) < len(arms) else None
+
+    @property
+    def is_token(self) -> bool:
+        return self.essence is CancellationToken and not self._has(FROM_CONTEXT) and not self._has(FROM_SERVICES)
+
+    def _has(self, marker: object) -> bool:
+        return any(item is marker for item in self._metadata)
+
+    def trusted_binder(self) -> Binder | None:
+        """How the application supplies this parameter. None when the model does."""
+        name, service_type = self.name, self.essence
+        if self._has(FROM_CONTEXT):
+            missing = self._fallback(f"context={{{name!r}: ...}}")
+            return lambda arguments: arguments.context[name] if name in arguments.context else missing()
+        if self._has(FROM_SERVICES):
+            missing = self._fallback(f"services={{{getattr(service_type, '__name__', service_type)}: ...}}")
+
+            def get_service(arguments: AIFunctionArguments) -> Any:
+                service = None if arguments.services is None else arguments.services.get_service(service_type)
+                return missing() if service is None else service
+
+            return get_service
+        if service_type is ServiceProvider:
+            missing = self._fallback("services=...")
+            return lambda arguments: missing() if arguments.services is None else arguments.services
+        return (lambda arguments: arguments) if service_type is AIFunctionArguments else None
+
+    def _fallback(self, fix: str) -> Callable[[], Any]:
+        def fallback() -> Any:
+            if not self.has_default:
+                raise BindingError(f"{self.label} has no value. Pass {fix} to the toolset or the call.")
+            return self.make_default({})
+
+        return fallback
+
+    def refuse_foreign_markers(self) -> None:
+        """Another framework would hide a parameter with its own marker, so showing it to the model would be a leak."""
+        for item in (*self._metadata, self.essence):
+            cls = get_origin(item) or item
+            bases = (cls if isinstance(cls, type) else type(cls)).__mro__
+            if any(base.__name__.endswith("InjectedToolArg") for base in bases):
+                raise DefinitionError(
+                    f"{self.label} uses {bases[0].__name__}, which only LangChain fills in. Use FromContext[...] for "
+                    "your own values, or FromServices[ToolRuntime] for LangChain's state, store and call id."
+                )
+
+
+def _eager(origin: Any, item: Any) -> Any:
+    """A lazy iterable is validated in full before the function runs."""
+    return Annotated[list[item], AfterValidator(iter)] if origin in ITERATORS else list[item]
+
+
+def expand(declared: inspect.Parameter, function_name: str) -> Iterator[Parameter]:
+    """The parameter itself or, for `**kwargs: Unpack[SomeTypedDict]`, one for each key."""
+    is_unpacked = get_origin(declared.annotation) in (Unpack, typing_extensions.Unpack)
+    if not (is_unpacked and declared.kind is declared.VAR_KEYWORD):
+        yield Parameter(declared, function_name)
+        return
+    (keys,) = get_args(declared.annotation)
+    for name, (hint, required) in typed_dict_fields(get_origin(keys) or keys).items():
+        is_legal = name.isidentifier() and not keyword.iskeyword(name)
+        key = inspect.Parameter(name if is_legal else declared.name, declared.KEYWORD_ONLY, annotation=hint)
+        yield Parameter(key, function_name, name, optional=not required)

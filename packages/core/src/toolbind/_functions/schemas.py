@@ -1,0 +1,107 @@
+"""A function's parameters as one object: its core schema for validation, and its JSON Schema for the model."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pydantic_core
+from pydantic import PydanticUserError
+
+from .._data.errors import DefinitionError, ResultError
+from .._results.fitting import fits
+from .._results.writer import Writer
+from .._types.described import Described, describe
+from .._types.json_schemas import Schema, hoist_definitions
+from .._types.nodes import ANY, Graph, Node
+from .._types.options import SerializerOptions
+from .parameters import EMPTY, Parameter
+
+
+class Visible:
+    """A parameter that the model sees. Raises `PydanticOmit` for one marked `SkipJsonSchema`."""
+
+    def __init__(self, parameter: Parameter, options: SerializerOptions, is_bound: bool = False) -> None:
+        self.parameter = parameter
+        self.keys = (options.by_alias and parameter.aliases) or [parameter.name]
+        self.is_bound = is_bound
+        """A hook gives the value, so what the model sent isn't validated."""
+        parameter.refuse_foreign_markers()
+        try:
+            self.described, self.schema = _describe(parameter, options)
+        except (NameError, pydantic_core.PydanticOmit):
+            raise
+        except DefinitionError as error:
+            raise DefinitionError(f"{parameter.label}: {error}") from None
+        except Exception as error:
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise DefinitionError(
+                f"{parameter.label} can't be read from JSON: {cause}. If the application supplies it, annotate it with "
+                "FromServices[...] or FromContext[...]. If the model does, add a Converter to SerializerOptions."
+            ) from error
+
+
+def _describe(parameter: Parameter, options: SerializerOptions) -> tuple[Described, Schema]:
+    try:
+        described = describe(parameter.hint)
+        return described, described.json_schema("validation", options)
+    except PydanticUserError:
+        if (hint := parameter.without_sentinel()) is None:
+            raise
+    described = describe(hint)
+    return described, described.json_schema("validation", options)
+
+
+def validation_graph(visible: list[Visible], rest: Visible | None, is_open: bool, hidden: set[str]) -> Graph:
+    """`rest` is `**kwargs`, and `hidden` has the names that the model must not get through it."""
+    fields: dict[str, Node] = {}
+    for each in visible:
+        schema, required = (ANY, False) if each.is_bound else (each.described.root, each.parameter.required)
+        fields[each.parameter.name] = field = {"type": "typed-dict-field", "schema": schema, "required": required}
+        if each.keys != [each.parameter.name]:
+            field["validation_alias"] = each.keys[0] if len(each.keys) == 1 else [[key] for key in each.keys]
+    root: Node = {"type": "typed-dict", "fields": fields, "metadata": {"hidden": hidden}}
+    if rest or is_open:
+        root |= {"extra_behavior": "allow", "extras_schema": rest.described.root if rest else ANY}
+    described = [each.described for each in (*visible, rest) if each]
+    return Graph(root, {ref: node for each in described for ref, node in each.definitions.items()})
+
+
+def parameters_schema(
+    visible: list[Visible],
+    rest: Visible | None,
+    is_open: bool,
+    descriptions: dict[str, str],
+    options: SerializerOptions,
+) -> Schema:
+    definitions: dict[str, Schema] = {}
+    properties = {}
+    for each in visible:
+        parameter = each.parameter
+        properties[each.keys[0]] = schema = hoist_definitions(dict(each.schema), definitions)
+        if text := parameter.description or descriptions.get(parameter.name) or descriptions.get(each.keys[0]):
+            schema["description"] = text
+        schema |= _default(each, options)
+    result: Schema = {"type": "object", "properties": properties}
+    if required := [each.keys[0] for each in visible if each.parameter.required]:
+        result["required"] = required
+    result["additionalProperties"] = (hoist_definitions(dict(rest.schema), definitions) or True) if rest else is_open
+    return result | ({"$defs": definitions} if definitions else {})
+
+
+def _default(visible: Visible, options: SerializerOptions) -> Schema:
+    """The `default` keyword, unless the model couldn't send that value: a sentinel, a secret, infinity."""
+    parameter, described = visible.parameter, visible.described
+    default: Any = parameter.default
+    if parameter.field is not None and parameter.field.default_factory is None:
+        default = parameter.field.default
+    if default is None:
+        return {"default": None} if described.allows_none(described.root) else {}
+    if default is EMPTY or isinstance(default, Iterator) or not fits(described, described.root, default):
+        return {}
+    try:
+        data = default if type(default) in (str, int, bool, float) else Writer(parameter.hint, options).to_data(default)
+        text = json.dumps(data, allow_nan=False)
+    except (ResultError, ValueError):
+        return {}
+    is_secret = "**********" in text or "writeOnly" in str(visible.schema)
+    return {} if is_secret or isinstance(default, bytes) else {"default": data}

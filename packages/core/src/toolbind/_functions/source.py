@@ -1,0 +1,148 @@
+"""Looking through partials, decorators and bindings to the function that was written."""
+
+import functools
+import inspect
+import sys
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from .._data.declaration import AIFunctionDeclaration
+from .._data.errors import DefinitionError
+from .._types import scope
+
+_DEFERRED: dict[str, Any] = {}
+if sys.version_info >= (3, 14):
+    import annotationlib
+
+    _DEFERRED = {"annotation_format": annotationlib.Format.FORWARDREF}
+
+
+def layers(function: Any) -> Iterator[Any]:
+    """`function`, then whatever it calls, down to the innermost function."""
+    for _ in range(100):
+        yield function
+        if isinstance(function, functools.partial):
+            function = function.func
+        elif isinstance(function, types.MethodType | staticmethod | classmethod):
+            function = function.__func__
+        elif isinstance(function, type):
+            function = function.__init__  # type: ignore[misc]
+        elif hasattr(function, "__wrapped__"):
+            function = function.__wrapped__
+        elif inspect.isroutine(function) or not callable(function):
+            return
+        else:
+            function = function.__call__
+
+
+def class_name_of(function: Any) -> str | None:
+    """The qualified name of the class in whose body `function` was written."""
+    parent = getattr(function, "__qualname__", "").rpartition(".")[0]
+    return parent if parent and not parent.endswith(">") else None
+
+
+def defining_class(function: Any, candidate: type) -> type | None:
+    """The class, among `candidate` and its bases, that has `function` as a method."""
+    name, module = class_name_of(function), getattr(function, "__module__", None)
+    for cls in candidate.__mro__:
+        if (cls.__qualname__, cls.__module__) == (name, module):
+            return cls
+        if function in layers(vars(cls).get(getattr(function, "__name__", ""))):
+            return cls
+    return None
+
+
+class Source:
+    """What a callable says about itself. With `is_method`, its first parameter is given by an instance."""
+
+    def __init__(self, function: Any, is_method: bool = False, owner: type | None = None) -> None:
+        self._callable, self.is_method = function, is_method
+        self._layers = list(layers(function))
+        self.function = self._layers[-1]
+        bound_to = next((layer.__self__ for layer in self._layers if isinstance(layer, types.MethodType)), None)
+        if bound_to is not None:
+            owner = bound_to if isinstance(bound_to, type) else type(bound_to)
+        self.owner = owner and defining_class(self.function, owner)
+        self.frames = scope.enclosing_frames(self.function)
+
+        called = next(layer for layer in self._layers if _runs_code(layer))
+        self.is_async = inspect.iscoroutinefunction(called) or inspect.isasyncgenfunction(called)
+        named = next(
+            layer for layer in self._layers if not isinstance(layer, functools.partial) or "__name__" in vars(layer)
+        )
+        self.name: str = getattr(named, "__name__", type(named).__name__).strip("<>")
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether some layer has supplied the first parameter."""
+        return any(
+            isinstance(layer, types.MethodType | type)
+            or (isinstance(layer, functools.partial) and (layer.args or "self" in layer.keywords))
+            for layer in self._layers
+        )
+
+    @property
+    def is_in_class_body(self) -> bool:
+        return any(frame.f_code.co_qualname == class_name_of(self.function) for frame in self.frames)
+
+    def signature(self) -> tuple[inspect.Signature, set[str]]:
+        """The parameters that are still open, and the names of those that are not."""
+        function = inspect.unwrap(
+            self._callable,
+            stop=lambda f: (
+                isinstance(f, functools.partial) or inspect.ismethod(f) or "__signature__" in getattr(f, "__dict__", ())
+            ),
+        )
+        if isinstance(function, functools.partial):  # a `__wrapped__` on it would bring its bound values back
+            function = functools.partial(function.func, *function.args, **function.keywords)
+        try:
+            signature = inspect.signature(function, **_DEFERRED)
+        except (TypeError, ValueError) as error:
+            raise DefinitionError(f"{self.name} has no signature to read. Wrap it in a typed function.") from error
+        taken = {name for layer in self._layers if isinstance(layer, functools.partial) for name in layer.keywords}
+        parameters = list(signature.parameters.values())
+        if self.is_method and parameters and parameters[0].kind is not inspect.Parameter.VAR_POSITIONAL:
+            del parameters[0]
+        parameters = [parameter for parameter in parameters if parameter.name not in taken]
+        if code := getattr(self.function, "__code__", None):
+            written = code.co_varnames[code.co_posonlyargcount : code.co_argcount + code.co_kwonlyargcount]
+            taken |= set(written) - {parameter.name for parameter in parameters}
+        if len(parameters) < len(signature.parameters):
+            signature = signature.replace(parameters=parameters)
+        return signature, taken
+
+    @property
+    def takes_keywords(self) -> bool:
+        """False under a decorator whose wrapper is `def wrapper(*args)`."""
+        flags = [layer.__code__.co_flags for layer in self._layers[:-1] if inspect.isfunction(layer)]
+        return all(flag & inspect.CO_VARKEYWORDS or not flag & inspect.CO_VARARGS for flag in flags)
+
+    def resolve(self, hint: Any, *, best_effort: bool = False) -> Any:
+        if scope.is_resolved(hint):
+            return hint
+        cls = next((layer for layer in self._layers if isinstance(layer, type)), None)
+        global_names = vars(sys.modules[cls.__module__]) if cls else getattr(self.function, "__globals__", {})
+        local_names = scope.local_names(self.function, self.owner or cls, self.frames)
+        return (scope.best_effort if best_effort else scope.resolve)(hint, global_names, local_names)
+
+    def docstring(self) -> str:
+        """The nearest one: the function's own, an overridden method's, or that of a callable object's class."""
+        name = getattr(self.function, "__name__", "")
+        written = [
+            layer for layer in self._layers if isinstance(layer, type | types.FunctionType | types.BuiltinFunctionType)
+        ]
+        given = [vars(layer).get("__doc__") for layer in self._layers if isinstance(layer, functools.partial)]
+        bases = self.owner.__mro__[:-1] if self.owner else ()
+        inherited = [vars(base)[name] for base in bases if name in vars(base)]
+        classes = bases if name == "__call__" else ()
+        return next(filter(None, [*given, *(each.__doc__ for each in (*written, *inherited, *classes))]), "")
+
+
+def _runs_code(layer: Any) -> bool:
+    """False for a layer that only passes the call on."""
+    return isinstance(layer, type) or (
+        inspect.isroutine(layer)
+        and not isinstance(layer, types.MethodType)
+        and not isinstance(layer, AIFunctionDeclaration)
+    )

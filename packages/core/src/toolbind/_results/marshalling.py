@@ -1,0 +1,192 @@
+"""What becomes of a return value: text, JSON, or content that is passed on as it is."""
+
+import contextlib
+import contextvars
+import functools
+import json
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterator
+from itertools import islice
+from types import GenericAlias
+from typing import Annotated, Any, get_args, get_origin
+
+import pydantic_core
+
+from .._data.content import AIContent, DataContent, TextContent
+from .._data.jsonable import encodable
+from .._data.messages import content_list
+from .._types.hints import essence, is_union, replace_iterables, unalias
+from .._types.options import SerializerOptions
+from .fitting import is_collection
+from .writer import Collected, TooLarge, Writer, batch_sizes
+
+passthrough: contextvars.ContextVar[Callable[[object], bool] | None] = contextvars.ContextVar(
+    "passthrough", default=None
+)
+"""Set while a toolset runs for an adapter whose framework has results of its own, which must stay as they are."""
+
+
+class AsIs:
+    """A result that is not serialized."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class Unmarshalled(AsIs):
+    """A result from the user's own marshalling. `invoke` gives it as it is, and it is serialized where text is due."""
+
+    __slots__ = ()
+
+
+Marshalled = str | bytes | AsIs
+"""A string result, the JSON of any other, or a value to pass on."""
+
+
+def to_value(marshalled: Marshalled) -> Any:
+    if isinstance(marshalled, bytes):
+        try:
+            return pydantic_core.from_json(marshalled)
+        except ValueError:  # nested very deeply, or with a lone surrogate
+            return json.loads(marshalled)
+    return marshalled.value if isinstance(marshalled, AsIs) else marshalled
+
+
+def to_text(marshalled: Marshalled) -> Any:
+    """Text, or content."""
+    return marshalled.decode() if isinstance(marshalled, bytes) else to_value(marshalled)
+
+
+def as_lists(hint: Any) -> Any:
+    return replace_iterables(hint, lambda origin, item: GenericAlias(list, item))
+
+
+def mentions_content(hint: Any, nested: bool = False) -> bool:
+    """Whether `hint` is content or an iterable of it, or a union with such an arm."""
+    hint = unalias(hint)
+    origin, args = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return mentions_content(args[0], nested)
+    if is_union(hint):
+        return any(mentions_content(arm, nested) for arm in args)
+    if origin is None:
+        return isinstance(hint, type) and issubclass(hint, AIContent)
+    is_iterable = hasattr(origin, "__iter__") and not hasattr(origin, "keys")
+    return not nested and is_iterable and any(mentions_content(arg, nested=True) for arg in args)
+
+
+class Marshaller:
+    """Marshals the results of one declared type."""
+
+    def __init__(self, declared: Any, options: SerializerOptions) -> None:
+        self._declared = as_lists(declared)
+        self._options = options
+        self._limit = options.max_result_bytes
+        self.may_be_content = self._declared is Any or mentions_content(self._declared)
+        # An annotated string may have a serializer of its own, such as one that masks it.
+        self._is_annotated = bool(essence(declared)[1])
+        self.ordinary: set[object] = {str, int, float, bool, type(None), dict, *([] if self.may_be_content else [list])}
+        """Classes known to be neither awaitable, lazy nor content. Asking a pydantic model is slow."""
+
+    @functools.cached_property
+    def _writer(self) -> Writer:
+        writer = Writer(self._declared, self._options)
+        if hasattr(writer.usual, "__pydantic_serializer__") and not self.may_be_content:
+            self.ordinary.add(writer.usual)
+        return writer
+
+    @functools.cached_property
+    def _untyped(self) -> Writer:
+        return Writer(Any, self._options)
+
+    def marshal(self, result: Any) -> Marshalled:
+        if type(result) is str:
+            return self._text(self._writer.to_data(result) if self._is_annotated else result)
+        if (passes := passthrough.get()) and passes(result):
+            return AsIs(result)
+        if type(result) in self.ordinary:
+            return self._writer.to_json(result)
+        if isinstance(result, Iterator):
+            return self._drain(result)
+        if self.may_be_content and (content := self._content(result)):
+            return content
+        if isinstance(result, str) and type(text := self._writer.to_data(result)) is str:
+            return self._text(text)
+        return self._writer.to_json(result)
+
+    def _drain(self, result: Iterator[Any]) -> Marshalled:
+        collected = Collected(self._limit)
+        with contextlib.closing(result) if isinstance(result, Generator) else contextlib.nullcontext():
+            for size in batch_sizes():
+                if not self._collect(list(islice(result, size)), collected):
+                    break
+        return self._listed(collected.items)
+
+    async def adrain(self, result: AsyncIterable[Any]) -> Marshalled:
+        collected, sizes, batch = Collected(self._limit), batch_sizes(), []
+        size = next(sizes)
+        async with contextlib.aclosing(result) if isinstance(result, AsyncGenerator) else contextlib.nullcontext():
+            async for item in result:
+                batch.append(item)
+                if len(batch) == size:
+                    self._collect(batch, collected)
+                    batch, size = [], next(sizes)
+        self._collect(batch, collected)
+        return self._listed(collected.items)
+
+    def _collect(self, batch: list[Any], collected: Collected) -> bool:
+        if self.may_be_content and _is_content_list(batch):
+            collected.add(batch, sum(map(_weight, batch)))
+        elif batch:
+            collected.add(self._writer.to_data(batch))
+        return bool(batch)
+
+    def _listed(self, items: list[Any]) -> Marshalled:
+        return (self.may_be_content and self._content(items)) or self._untyped.to_json(items)
+
+    def _text(self, text: Any) -> Marshalled:
+        if not isinstance(text, str):
+            return self._untyped.to_json(text)
+        if not text.isascii():
+            text = encodable(text)
+        if len(text) * 4 > self._limit and len(text.encode()) > self._limit:
+            raise TooLarge(self._limit)
+        return text  # type: ignore[no-any-return]
+
+    def _content(self, result: Any) -> AsIs | None:
+        if isinstance(result, AIContent):
+            items = [result]
+        elif type(result) is dict or not (is_collection(result) or (self._declared is not Any and _iterable(result))):
+            return None
+        elif not _is_content_list(result):
+            is_declared_empty = self._declared is not Any and not list(islice(result, 1))
+            return AsIs(result) if is_declared_empty else None
+        elif any(isinstance(item, str) for item in result):
+            items = result = content_list(result)  # captions among images
+        else:
+            items = list(result)
+        if sum(len(item.text) for item in items if isinstance(item, TextContent)) > self._limit:
+            raise TooLarge(self._limit)
+        return AsIs(result)
+
+
+def _iterable(value: object) -> bool:
+    return hasattr(value, "__iter__") and not hasattr(value, "keys") and not isinstance(value, str | bytes)
+
+
+def _is_content_list(items: Any) -> bool:
+    """Whether there is content among `items`, and nothing else but strings."""
+    found = False
+    for item in items:
+        if isinstance(item, AIContent):
+            found = True
+        elif not isinstance(item, str):
+            return False
+    return found
+
+
+def _weight(item: str | AIContent) -> int:
+    """What an item counts toward the limit. Files may add up to ten times the limit on text."""
+    text = item if isinstance(item, str) else getattr(item, "text", "")
+    return 32 + len(text) + (len(item.data) // 10 if isinstance(item, DataContent) else 0)

@@ -1,0 +1,1 @@
+"""Routing, approving and running batches of calls."""

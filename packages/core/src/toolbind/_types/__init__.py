@@ -1,0 +1,1 @@
+"""What pydantic knows about one annotation: its core schema and its JSON Schema."""

@@ -1,0 +1,58 @@
+"""One annotation, described once."""
+
+import functools
+from typing import Any
+
+import pydantic_core
+from pydantic import BaseModel, PydanticUserError, TypeAdapter
+from pydantic.json_schema import JsonSchemaMode
+
+from .generator import SchemaGenerator
+from .hints import is_permanent
+from .nodes import Graph, Node
+from .options import SerializerOptions
+from .typed_dicts import teach_pydantic
+
+
+class Described(Graph):
+    """The core schema of an annotation. A class that pydantic doesn't know is an `is-instance` node in it."""
+
+    def __init__(self, hint: Any) -> None:
+        is_model = isinstance(hint, type) and issubclass(hint, BaseModel)
+        try:
+            schema = _core_schema(hint, is_model)
+        except PydanticUserError as error:
+            if error.code != "typed-dict-version":
+                raise
+            teach_pydantic(hint)
+            schema = _core_schema(hint, is_model)
+        definitions = {definition["ref"]: definition for definition in schema.get("definitions", ())}
+        root = schema["schema"] if definitions else schema
+        super().__init__(root if is_model else root["items_schema"], definitions)
+        self._json: dict[tuple[object, ...], bytes] = {}
+
+    def json_schema(self, mode: JsonSchemaMode, options: SerializerOptions) -> dict[str, Any]:
+        """A new copy of the JSON Schema."""
+        key = mode, options.by_alias, options.exclude_none
+        if options.converters or (text := self._json.get(key)) is None:
+            text = pydantic_core.to_json(SchemaGenerator(self, options).generate(self.whole(self.root), mode))
+            if not options.converters:
+                self._json[key] = text
+        return pydantic_core.from_json(text)  # type: ignore[no-any-return]
+
+
+def _core_schema(hint: Any, is_model: bool) -> Node:
+    # An adapter takes no config for a dataclass or a TypedDict, but does for a list of them.
+    adapter = TypeAdapter(hint) if is_model else TypeAdapter(list[hint], config={"arbitrary_types_allowed": True})
+    adapter.rebuild()  # raises a NameError if the type refers to a name that isn't defined yet
+    return dict(adapter.core_schema)
+
+
+@functools.lru_cache(maxsize=2048)
+def _cached(hint: Any, spelling: str) -> Described:
+    return Described(hint)
+
+
+def describe(hint: Any) -> Described:
+    # The spelling tells apart hints that are equal but act differently, such as `int | str` and `str | int`.
+    return _cached(hint, repr(hint)) if is_permanent(hint) else Described(hint)

@@ -1,0 +1,83 @@
+"""pydantic's JSON Schema generator, changed to say exactly what toolbind accepts and returns."""
+
+import copy
+from typing import Any
+
+from pydantic import PydanticInvalidForJsonSchema
+from pydantic.json_schema import GenerateJsonSchema
+
+from .nodes import ANY, Graph, converter_of
+from .options import SerializerOptions
+
+_RECORDS = ("model", "dataclass", "typed-dict")
+_KEY_PATTERNS = {"int": "^(0|-?[1-9][0-9]*)$", "float": "^-?(0|[1-9][0-9]*)([.][0-9]+)?$", "bool": "^(true|false)$"}
+
+
+class SchemaGenerator(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
+
+    def __init__(self, graph: Graph, options: SerializerOptions) -> None:
+        super().__init__(by_alias=options.by_alias)
+        self._graph = graph
+        self._options = options
+
+    def generate_inner(self, schema: Any) -> dict[str, Any]:
+        if converter := converter_of(schema, self._options.converters):
+            described = copy.deepcopy(dict(converter.schema))
+            return self._define(schema["ref"], described) if "ref" in schema else described
+        if "cls" not in schema:
+            return super().generate_inner(schema)
+
+        config, outer = schema.get("config", {}), self.by_alias
+        setting = "validate_by_alias" if self.mode == "validation" else "serialize_by_alias"
+        self.by_alias = config.get(setting, self._options.by_alias)
+        result = super().generate_inner(schema)
+        self.by_alias = outer
+
+        described = self.definitions.get(self.json_to_defs_refs.get(result.get("$ref")), result)  # type: ignore[arg-type]
+        if described.get("title") == getattr(schema["cls"], "__name__", None):
+            described.pop("title", None)
+        is_open = "extra_fields_behavior" in config
+        if self.mode == "validation" and schema["type"] in _RECORDS and "properties" in described and not is_open:
+            described.setdefault("additionalProperties", False)
+        return result
+
+    def _define(self, core_ref: Any, described: dict[str, Any]) -> dict[str, Any]:
+        name, reference = self.get_cache_defs_ref_schema(core_ref)
+        self.definitions[name] = described
+        return reference
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def field_is_required(self, field: Any, total: bool) -> bool:
+        if self.mode == "serialization" and self._options.exclude_none and self._graph.allows_none(field["schema"]):
+            return False
+        return super().field_is_required(field, total)
+
+    def is_instance_schema(self, schema: Any) -> dict[str, Any]:
+        raise PydanticInvalidForJsonSchema(f"{getattr(schema['cls'], '__name__', schema['cls'])} has no JSON form")
+
+    def bytes_schema(self, schema: Any) -> dict[str, Any]:
+        if self.mode == "serialization":
+            return {"type": "string", "contentEncoding": "base64"}
+        return super().bytes_schema(schema)
+
+    def dict_schema(self, schema: Any) -> dict[str, Any]:
+        result = super().dict_schema(schema)
+        if "patternProperties" in result:
+            result.setdefault("additionalProperties", False)
+        key = self._graph.bare(schema.get("keys_schema", ANY))
+        if values := key.get("expected") or [member.value for member in key.get("members", ())]:
+            result["propertyNames"] = {"enum": [str(getattr(value, "value", value)) for value in values]}
+        elif self.mode == "validation" and key["type"] in _KEY_PATTERNS:
+            result["propertyNames"] = {"pattern": _KEY_PATTERNS[key["type"]]}
+        return result
+
+    def tagged_union_schema(self, schema: Any) -> dict[str, Any]:
+        result = super().tagged_union_schema(schema)
+        if tag := result.pop("discriminator", None):  # an OpenAPI keyword, which means nothing in JSON Schema
+            result["required"] = [tag["propertyName"]]  # even where the arms give it a default
+        elif "oneOf" in result:
+            result["anyOf"] = result.pop("oneOf")  # a function picks the arm, so the arms may overlap
+        return result

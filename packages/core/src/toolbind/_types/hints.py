@@ -1,0 +1,86 @@
+"""Taking annotations apart."""
+
+import collections.abc as abc
+import functools
+import operator
+import sys
+import types
+import typing
+from collections.abc import Callable
+from typing import Annotated, Any, get_args, get_origin
+
+import typing_extensions
+
+_ALIASES = (typing_extensions.TypeAliasType, getattr(typing, "TypeAliasType", typing_extensions.TypeAliasType))
+ITERATORS = (abc.Iterator, abc.Generator)
+ITERABLES = (*ITERATORS, abc.Iterable, abc.Collection, abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator)
+
+
+def is_union(hint: object) -> bool:
+    return get_origin(hint) in (typing.Union, types.UnionType)
+
+
+def union_of(hints: abc.Iterable[Any]) -> Any:
+    return functools.reduce(operator.or_, hints)
+
+
+def unalias(hint: Any) -> Any:
+    """What a `type` statement stands for."""
+    while isinstance(alias := get_origin(hint) or hint, _ALIASES):
+        value = alias.__value__
+        given = dict(zip(alias.__type_params__, get_args(hint), strict=False))
+        if given and (wanted := getattr(value, "__parameters__", ())):
+            value = value[tuple(given.get(parameter, parameter) for parameter in wanted)]
+        hint = given.get(value, value) if isinstance(value, typing.TypeVar) else value
+    return hint
+
+
+def essence(hint: Any) -> tuple[Any, list[Any]]:
+    """`X` and its metadata, from `X`, `X | None`, `Annotated[X, ...]`, an alias, or any nesting of those."""
+    metadata: list[Any] = []
+    while type(hint) is not type:
+        hint = unalias(hint)
+        if get_origin(hint) is Annotated:
+            hint, *found = get_args(hint)
+            metadata += found
+        elif is_union(hint) and len(rest := [arm for arm in get_args(hint) if arm is not type(None)]) == 1:
+            (hint,) = rest
+        else:
+            break
+    return hint, metadata
+
+
+def replace_iterables(hint: Any, replace: Callable[[Any, Any], Any]) -> Any:
+    """`hint`, with each abstract iterable in it swapped for `replace(its origin, its item type)`."""
+    origin, args = get_origin(hint), get_args(hint)
+    if (origin or hint) in ITERABLES:
+        return replace(origin or hint, replace_iterables(args[0], replace) if args else Any)
+    if origin is None or origin is typing.Literal:
+        return hint
+    if origin is Annotated:
+        inner = replace_iterables(args[0], replace)
+        return hint if inner is args[0] else Annotated[inner, *args[1:]]
+    changed = tuple(replace_iterables(arg, replace) for arg in args)
+    if all(map(operator.is_, changed, args)):
+        return hint
+    return union_of(changed) if is_union(hint) else origin[changed]
+
+
+def is_importable(value: Any) -> bool:
+    """Whether `value` is found again under its own module and name."""
+    found: Any = sys.modules.get(getattr(value, "__module__", None) or "")
+    for part in (getattr(value, "__qualname__", None) or getattr(value, "__name__", "")).split("."):
+        found = getattr(found, part, None)
+    return found is value
+
+
+def is_permanent(hint: Any) -> bool:
+    """Whether `hint` holds nothing that would ever be freed, so that a global cache may keep it."""
+    if hint is None or hint is ... or hint is type(None) or type(hint) in (str, int, float, bool):
+        return True
+    if origin := get_origin(hint):
+        return all(map(is_permanent, get_args(hint))) and (is_union(hint) or is_importable(origin))
+    if type(hint).__module__ == "annotated_types" or hasattr(hint, "pattern"):  # constraints
+        names = getattr(hint, "__dataclass_fields__", None) or getattr(hint, "__dict__", ())
+        return not isinstance(hint, type) and all(is_permanent(getattr(hint, name)) for name in names)
+    return is_importable(hint)

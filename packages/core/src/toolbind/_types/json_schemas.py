@@ -1,0 +1,103 @@
+"""Walking and joining JSON Schemas."""
+
+from collections.abc import Callable
+from typing import Any
+
+Schema = dict[str, Any]
+
+_ONE = {"items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else", "contentSchema"}
+_LIST = {"anyOf", "oneOf", "allOf", "prefixItems"}
+_NAMED = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+
+
+def map_subschemas(schema: Schema, change: Callable[[Schema], Any]) -> Schema:
+    """A copy of `schema` with `change` applied to each schema directly under it, but not to data such as defaults."""
+
+    def visit(value: object) -> Any:
+        return change(value) if isinstance(value, dict) else value
+
+    result = dict(schema)
+    for key, value in schema.items():
+        if key in _ONE:
+            result[key] = visit(value)
+        elif key in _LIST and isinstance(value, list):
+            result[key] = list(map(visit, value))
+        elif key in _NAMED and isinstance(value, dict):
+            result[key] = {name: visit(each) for name, each in value.items()}
+    return result
+
+
+def transform(schema: Schema, change: Callable[[Schema], Schema | None]) -> Schema:
+    """Apply `change` to every node, the innermost first."""
+    schema = map_subschemas(schema, lambda child: transform(child, change))
+    changed = change(schema)
+    return schema if changed is None else changed
+
+
+def hoist_definitions(schema: Schema, shared: dict[str, Schema]) -> Schema:
+    """Move the `$defs` of `schema` into `shared`, under new names if other types already have theirs."""
+    own = schema.get("$defs", {})
+    if any(shared.get(name, definition) != definition for name, definition in own.items()):
+        suffix = next(n for n in range(2, len(shared) + 3) if not any(f"{name}{n}" in shared for name in own))
+
+        def rename(node: Schema) -> None:
+            if node.get("$ref", "").startswith("#/$defs/"):
+                node["$ref"] += str(suffix)
+
+        schema = transform(schema, rename)
+        own = {f"{name}{suffix}": definition for name, definition in schema["$defs"].items()}
+    shared.update(own)
+    schema.pop("$defs", None)
+    return schema
+
+
+def follow(schema: Any, root: Schema) -> Any:
+    """The schema that a local `$ref` points to. Anything else is returned as it is."""
+    seen = set()
+    while isinstance(schema, dict) and str(ref := schema.get("$ref")).startswith("#") and ref not in seen:
+        seen.add(ref)
+        schema = root
+        for part in str(ref).split("/")[1:]:
+            schema = schema.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(schema, dict) else None
+    return schema
+
+
+def alternatives(schema: Any, root: Schema) -> list[Schema]:
+    """The schemas that a value may match, with references and unions opened."""
+    found: list[Schema] = []
+    seen, waiting = set(), [schema]
+    while waiting:
+        if isinstance(schema := follow(waiting.pop(), root), dict) and id(schema) not in seen:
+            seen.add(id(schema))
+            branches = schema.get("anyOf") or schema.get("oneOf")
+            waiting += reversed(branches or ())
+            found += [] if branches else [schema]
+    return found
+
+
+def allows_null(schema: Any, root: Schema) -> bool:
+    def allows(option: Schema) -> bool:
+        types = option.get("type", "null")
+        return "null" in types and None in option.get("enum", [None]) and option.get("const") is None
+
+    return schema is True or any(map(allows, alternatives(schema, root)))
+
+
+def drop_placeholder_nulls(value: Any, schema: Any, root: Schema) -> Any:
+    """`value` without the nulls that stand for a left-out property, as a model sends them in strict mode."""
+    if not isinstance(value, dict | list):
+        return value
+    options = alternatives(schema, root)
+    if isinstance(value, list):
+        items = [option["items"] for option in options if "items" in option]
+        return [drop_placeholder_nulls(item, {"anyOf": items}, root) for item in value] if items else value
+    options = [option for option in options if "properties" in option]
+    if not options:
+        return value
+    chosen = max(options, key=lambda option: len(option["properties"].keys() & value.keys()))
+    properties, required = chosen["properties"], chosen.get("required", ())
+    return {
+        key: drop_placeholder_nulls(item, properties.get(key), root)
+        for key, item in value.items()
+        if item is not None or key not in properties or key in required or allows_null(properties[key], root)
+    }

@@ -1,0 +1,151 @@
+"""Walking pydantic's core schemas, which are trees of plain dicts."""
+
+import datetime as dt
+import decimal
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from pydantic_core import SchemaValidator
+
+from .options import Converter
+
+Node = dict[str, Any]
+
+SCALAR_CLASSES: dict[str, type] = {
+    "none": type(None),
+    "bool": bool,
+    "int": int,
+    "float": float,
+    "str": str,
+    "bytes": bytes,
+    "decimal": decimal.Decimal,
+    "date": dt.date,
+    "time": dt.time,
+    "datetime": dt.datetime,
+    "timedelta": dt.timedelta,
+    "uuid": uuid.UUID,
+}
+COLLECTIONS = frozenset({"list", "set", "frozenset", "deque", "generator"})
+MAPPINGS = frozenset({"dict", "frozendict", "ordered-dict", "counter"})
+ANY: Node = {"type": "any"}
+
+_CHILD_KEYS = frozenset(
+    {"schema", "items_schema", "keys_schema", "values_schema", "extras_schema", "return_schema", "choices", "steps"}
+    | {"fields", "computed_fields", "lax_schema", "strict_schema", "json_schema", "python_schema"}
+)
+
+
+def map_children(node: Node, change: Callable[[Node], Node]) -> Node:
+    """A copy of `node`, with `change` applied to each node directly under it."""
+
+    def visit(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(map(visit, value))
+        if not isinstance(value, dict):
+            return value
+        return change(value) if isinstance(value.get("type"), str) else {k: visit(v) for k, v in value.items()}
+
+    return {key: visit(value) if key in _CHILD_KEYS else value for key, value in node.items()}
+
+
+def children(node: Node) -> list[Node]:
+    found: list[Node] = []
+    map_children(node, lambda child: found.append(child) or child)  # type: ignore[func-returns-value]
+    return found
+
+
+def arms(union: Node) -> list[Node]:
+    choices = union["choices"]
+    choices = choices.values() if isinstance(choices, dict) else choices
+    return [choice[0] if isinstance(choice, tuple) else choice for choice in choices]
+
+
+def fields_of(record: Node) -> dict[str, Node]:
+    fields = record["fields"]
+    return fields if isinstance(fields, dict) else {field["name"]: field for field in fields}
+
+
+def is_required(field: Node) -> bool:
+    return bool(field.get("required", True)) and field["schema"]["type"] != "default"
+
+
+def item_schema(node: Node) -> Node | None:
+    """The schema of the items, if `node` is a collection whose items are all of one type."""
+    if node["type"] in COLLECTIONS:
+        return node.get("items_schema", ANY)  # type: ignore[no-any-return]
+    if node["type"] == "tuple" and node.get("variadic_item_index") == 0 and len(node["items_schema"]) == 1:
+        return node["items_schema"][0]  # type: ignore[no-any-return]
+    return None
+
+
+def class_of(node: Node) -> type | None:
+    return node.get("cls") or SCALAR_CLASSES.get(node["type"])
+
+
+def converter_of(node: Node, converters: Mapping[type, Converter]) -> Converter | None:
+    cls = class_of(node) if converters else None
+    return None if cls is None else converters.get(cls)
+
+
+def is_pydantic_class(node: Node) -> bool:
+    """Whether pydantic reuses the class's own validator and serializer here, whatever the node says."""
+    return node["type"] in ("model", "dataclass") and "__pydantic_validator__" in vars(node["cls"])
+
+
+class Graph:
+    """A core schema, with the definitions that its references point to."""
+
+    def __init__(self, root: Node, definitions: dict[str, Node]) -> None:
+        self.root = root
+        self.definitions = definitions
+
+    def resolve(self, node: Node) -> Node:
+        while node["type"] == "definition-ref":
+            node = self.definitions[node["schema_ref"]]
+        return node
+
+    def inner(self, node: Node) -> Node | None:
+        """What a wrapping node stands for in JSON. None when `node` wraps nothing."""
+        match node["type"]:
+            case "definition-ref":
+                return self.resolve(node)
+            case "default" | "custom-error" | "function-after" | "function-before" | "function-wrap":
+                return node["schema"]  # type: ignore[no-any-return]
+            case "lax-or-strict":
+                return node["strict_schema"]  # type: ignore[no-any-return]
+            case "json-or-python":
+                return node["json_schema"]  # type: ignore[no-any-return]
+            case "chain":
+                return node["steps"][0]  # type: ignore[no-any-return]
+        return None
+
+    def bare(self, node: Node) -> Node:
+        """`node` without its wrappers."""
+        while inner := self.inner(node):
+            node = inner
+        return node
+
+    def allows_none(self, node: Node) -> bool:
+        node = self.bare(node)
+        if node["type"] == "union":
+            return any(map(self.allows_none, arms(node)))
+        return node["type"] in ("nullable", "none", "any") or None in node.get("expected", ())
+
+    def walk(self, node: Node) -> Iterator[Node]:
+        """Every node that JSON can reach from `node`, each once."""
+        seen, stack = set(), [node]
+        while stack:
+            if id(node := stack.pop()) not in seen:
+                seen.add(id(node))
+                yield node
+                stack += [inner] if (inner := self.inner(node)) else children(node)
+
+    def whole(self, node: Node) -> Any:
+        """`node` as a schema that stands alone."""
+        if not self.definitions:
+            return node
+        return {"type": "definitions", "schema": node, "definitions": list(self.definitions.values())}
+
+    def validator(self, node: Node) -> SchemaValidator:
+        return SchemaValidator(self.whole(node))

@@ -1,0 +1,89 @@
+"""Resolving quoted and deferred annotations."""
+
+import contextlib
+import dataclasses
+import inspect
+import sys
+import types
+import typing
+from collections.abc import Mapping
+from typing import Any, get_args, get_origin
+
+
+def is_resolved(hint: Any) -> bool:
+    if type(hint) is type or (origin := get_origin(hint)) is typing.Literal:
+        return True
+    if isinstance(hint, str | typing.ForwardRef):
+        return False
+    return all(map(is_resolved, get_args(hint)[:1] if origin is typing.Annotated else get_args(hint)))
+
+
+def resolve(hint: Any, global_names: dict[str, Any], local_names: Mapping[str, Any]) -> Any:
+    """Raises `NameError` for a name that isn't defined, or not yet."""
+    holder = types.SimpleNamespace(__annotations__={"hint": hint})
+    return typing.get_type_hints(holder, global_names, dict(local_names), include_extras=True)["hint"]
+
+
+def best_effort(hint: Any, global_names: dict[str, Any], local_names: Mapping[str, Any]) -> Any:
+    """Resolve what can be: with `Sequence` imported for type checkers only, `Sequence[Public]` still hides a secret."""
+    names = dict(local_names)
+    while True:
+        try:
+            return resolve(hint, global_names, names)
+        except NameError as error:
+            if not error.name or error.name in names:
+                return Any
+            names[error.name] = getattr(typing, error.name, Any)
+        except Exception:
+            return Any
+
+
+def best_effort_fields(cls: Any) -> list[tuple[str, Any, Any]]:
+    """The fields of a dataclass, as `make_dataclass` takes them."""
+    names = vars(sys.modules[cls.__module__])
+    return [
+        (field.name, best_effort(field.type, names, {}), dataclasses.field(default=field.default))
+        for field in dataclasses.fields(cls)
+    ]
+
+
+def enclosing_frames(function: Any) -> list[types.FrameType]:
+    """The running function and class bodies within which `function` was defined, the outermost first."""
+    frames: dict[str, types.FrameType] = {}
+    qualname = getattr(function, "__qualname__", "")
+    frame = inspect.currentframe() if "." in qualname else None
+    while frame:
+        if qualname.startswith(frame.f_code.co_qualname + ".") and frame.f_globals is getattr(
+            function, "__globals__", 0
+        ):
+            frames.setdefault(frame.f_code.co_qualname, frame)
+        frame = frame.f_back
+    return list(frames.values())[::-1]
+
+
+def local_names(function: Any, owner: type | None, frames: list[types.FrameType]) -> dict[str, Any]:
+    """What the annotations of `function` can see besides its globals."""
+    names: dict[str, Any] = {}
+    for frame in frames:
+        is_class_body = not frame.f_code.co_flags & inspect.CO_OPTIMIZED
+        names |= _types_in(frame.f_locals) if is_class_body else frame.f_locals
+    if closure := getattr(function, "__closure__", None):
+        for name, cell in zip(function.__code__.co_freevars, closure, strict=True):
+            with contextlib.suppress(ValueError):  # not assigned yet
+                names[name] = cell.cell_contents
+    for cls in reversed(owner.__mro__[:-1] if owner else ()):
+        names |= {cls.__name__: cls} | _types_in(vars(cls)) | _type_parameters(cls)
+    return names | _type_parameters(function)
+
+
+def _types_in(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """A method called `list`, or a field called `date` with a default, must not hide the type of that name."""
+    return {
+        name: value
+        for name, value in namespace.items()
+        if isinstance(value, type) or get_origin(value) or type(value).__module__.startswith("typing") or name.isupper()
+    }
+
+
+def _type_parameters(generic: Any) -> dict[str, Any]:
+    return {parameter.__name__: parameter for parameter in getattr(generic, "__type_params__", ())}

@@ -1,0 +1,61 @@
+"""Lets pydantic read `typing.TypedDict` on Python 3.11, where it takes only the one from typing_extensions."""
+
+import dataclasses
+import types
+import typing
+from typing import Any, Generic, NotRequired, Required, get_args, get_origin
+
+import typing_extensions
+
+from .hints import unalias
+
+
+def field_hints(cls: type) -> dict[str, Any]:
+    return typing.get_type_hints(cls, localns={cls.__name__: cls}, include_extras=True)
+
+
+def typed_dict_fields(cls: Any) -> dict[str, tuple[Any, bool]]:
+    """Each key's type, and whether it is required. The class's own record is wrong for quoted annotations."""
+    fields = {}
+    for name, hint in field_hints(cls).items():
+        required, metadata = name in cls.__required_keys__, []
+        while (origin := get_origin(hint)) in (Required, NotRequired, typing_extensions.ReadOnly, typing.Annotated):
+            required = origin is Required or (required and origin is not NotRequired)
+            hint, *found = get_args(hint)
+            metadata += found
+        fields[name] = (typing.Annotated[hint, *metadata] if metadata else hint), required
+    return fields
+
+
+def teach_pydantic(hint: Any) -> None:
+    """Give each `typing.TypedDict` within `hint` the hook by which a class describes itself to pydantic."""
+    seen, waiting = [], [hint]
+    while waiting:
+        if (hint := unalias(waiting.pop())) in seen:
+            continue
+        seen.append(hint)
+        waiting += get_args(hint)
+        cls: Any = get_origin(hint) or hint
+        if isinstance(cls, type) and (dataclasses.is_dataclass(cls) or issubclass(cls, dict | tuple)):
+            waiting += field_hints(cls).values()
+        if typing.is_typeddict(cls):
+            cls.__get_pydantic_core_schema__ = classmethod(_describe_by_twin)
+
+
+def _describe_by_twin(cls: Any, source: Any, handler: Any) -> Any:
+    twin = vars(cls).get("__toolbind_twin__") or _twin(cls)
+    cls.__toolbind_twin__ = twin  # pydantic detects recursion by identity, so there must be only one
+    return handler.generate_schema(twin[args] if (args := get_args(source)) else twin)
+
+
+def _twin(cls: Any) -> Any:
+    fields = {
+        name: hint if required else NotRequired[hint] for name, (hint, required) in typed_dict_fields(cls).items()
+    }
+    body = {"__annotations__": fields, "__doc__": cls.__doc__, "__module__": cls.__module__}
+    parameters = getattr(cls, "__parameters__", ())
+    bases = (typing_extensions.TypedDict, *([Generic[parameters]] if parameters else []))  # type: ignore[index]
+    twin: Any = types.new_class(cls.__name__, bases, exec_body=lambda namespace: namespace.update(body))
+    if hasattr(cls, "__pydantic_config__"):
+        twin.__pydantic_config__ = cls.__pydantic_config__
+    return twin

@@ -1,0 +1,80 @@
+"""Answering one reply, for users who write their own loop."""
+
+import contextlib
+from collections.abc import Container, Mapping
+
+from .._arguments.parsing import parse
+from .._data.cancellation import CancellationToken
+from .._data.content import FunctionCallContent, FunctionResultContent
+from .._data.declaration import AIFunctionDeclaration
+from .._data.jsonable import dump_json
+from .._functions.function import AIFunction
+from .._toolset.batch import Batch
+from .._toolset.toolset import Toolset
+from .._types.json_schemas import drop_placeholder_nulls
+from ._dialect import OpenCalls
+from ._names import wire_names
+from ._tools import Tools, split_tools
+
+CUT_OFF = "The reply was cut off, so this call did not run."
+
+
+def answer(
+    tools: Tools,
+    pending: OpenCalls,
+    *,
+    is_cut_off: bool = False,
+    approvals: Mapping[str, bool] | None = None,
+    cancellation: CancellationToken | None = None,
+) -> list[FunctionResultContent]:
+    """A result for each call, but for those that the caller answers: foreign ones, and those to declarations."""
+    return _cut_off(pending) if is_cut_off else _batch(tools, pending, approvals, cancellation).run()
+
+
+async def aanswer(
+    tools: Tools,
+    pending: OpenCalls,
+    *,
+    is_cut_off: bool = False,
+    approvals: Mapping[str, bool] | None = None,
+    cancellation: CancellationToken | None = None,
+) -> list[FunctionResultContent]:
+    """`answer`, from async code."""
+    return _cut_off(pending) if is_cut_off else await _batch(tools, pending, approvals, cancellation).arun()
+
+
+def _cut_off(pending: OpenCalls) -> list[FunctionResultContent]:
+    return [FunctionResultContent(call.call_id, CUT_OFF, is_error=True) for call in pending.calls]
+
+
+def _batch(
+    tools: Tools, pending: OpenCalls, approvals: Mapping[str, bool] | None, cancellation: CancellationToken | None
+) -> Batch:
+    toolset = tools if type(tools) is Toolset else split_tools(tools)[0]
+    names = wire_names(toolset)
+    calls = names.route(pending.calls)
+    skipped = pending.foreign | {place for place, call in enumerate(calls) if _declaration(toolset, call)}
+    return Batch(toolset, calls, approvals, cancellation, skipped, names.by_name.values())
+
+
+def _declaration(toolset: Toolset, call: FunctionCallContent) -> AIFunctionDeclaration | None:
+    tool = toolset._tools.get(call.name)
+    return None if isinstance(tool, AIFunction) else tool
+
+
+def for_caller(
+    toolset: Toolset, calls: Mapping[int, FunctionCallContent], foreign: Container[int]
+) -> list[FunctionCallContent]:
+    """The calls that only the caller can answer, without the nulls that strict mode made the model send."""
+    handed = []
+    for place, call in calls.items():
+        if place in foreign:
+            handed.append(call)
+        elif tool := _declaration(toolset, call):
+            arguments = call.arguments
+            with contextlib.suppress(ValueError):
+                sent = parse(arguments) if isinstance(arguments, str) else arguments
+                if (meant := drop_placeholder_nulls(sent, tool.json_schema, tool.json_schema)) != sent:
+                    arguments = dump_json(meant) if isinstance(arguments, str) else meant
+            handed.append(FunctionCallContent(call.call_id, call.name, arguments))
+    return handed

@@ -1,0 +1,168 @@
+"""Strict mode, as a pass from one JSON Schema to another."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pydantic_core
+
+from .._data.declaration import AIFunctionDeclaration
+from .._data.errors import DefinitionError
+from .._data.jsonable import dump_json
+from .._types.json_schemas import Schema, allows_null, follow
+
+_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+_MEANINGLESS = {"title", "$schema", "$id", "$comment", "$defs", "definitions", "discriminator", "writeOnly"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class StrictRules:
+    """What a provider's strict mode takes, beyond types, properties, items, enums, unions and references."""
+
+    keeps: Callable[[str, Any], bool]
+    """Whether a keyword with this value may stay. Any other moves into the description."""
+    requires_all: bool
+    """Every property must be required, so an optional one becomes nullable."""
+    allows_recursion: bool
+    excess: Callable[[Schema], str | None] = lambda schema: None
+    """Names the size limit that a finished schema passes."""
+
+
+class _Inexpressible(Exception):
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(f"{path.removeprefix('.') or 'the schema'} {reason}")
+
+
+def strict_schema(tool: AIFunctionDeclaration, rules: StrictRules, strict: bool | None = None) -> Schema | None:
+    """A new strict form of the tool's schema, or None where that would change its meaning or `strict` is False.
+
+    Raises:
+        DefinitionError: `strict` is True and there is no such form. The message names the path.
+    """
+    result = None if strict is False else _converted(pydantic_core.to_json(tool.json_schema), rules)
+    if isinstance(result, bytes):
+        return pydantic_core.from_json(result)  # type: ignore[no-any-return]
+    if strict:
+        raise DefinitionError(f"{tool.name} can't be strict: {result}. Change it, or leave `strict` out.")
+    return None
+
+
+def why_not_strict(tool: AIFunctionDeclaration, rules: StrictRules) -> str | None:
+    """The path and the reason, or None for a tool that can be strict."""
+    result = _converted(pydantic_core.to_json(tool.json_schema), rules)
+    return result if isinstance(result, str) else None
+
+
+@functools.lru_cache(maxsize=4096)
+def _converted(text: bytes, rules: StrictRules) -> bytes | str:
+    """Keyed by text, so that the cache keeps no function alive and never outlives a change to a schema."""
+    try:
+        return pydantic_core.to_json(_Pass(pydantic_core.from_json(text), rules).whole())
+    except _Inexpressible as reason:
+        return str(reason)
+
+
+class _Pass:
+    def __init__(self, root: Schema, rules: StrictRules) -> None:
+        self._root, self._rules = root, rules
+        self._definitions: dict[str, Schema] = {}
+        self._open = {"#"}
+
+    def whole(self) -> Schema:
+        root = follow(self._root, self._root)
+        if not isinstance(root, dict) or root.get("type", "object") != "object" or root.keys() & {"anyOf", "oneOf"}:
+            raise _Inexpressible("", "is not one plain object")
+        result = self._node({"type": "object", "properties": {}} | root, "")
+        result |= {"$defs": self._definitions} if self._definitions else {}
+        if excess := self._rules.excess(result):
+            raise _Inexpressible("", excess)
+        return result
+
+    def _node(self, schema: Any, path: str) -> Schema:
+        if not isinstance(schema, dict):
+            raise _Inexpressible(path, "takes any value")
+        rest = {key: value for key, value in schema.items() if key not in _MEANINGLESS}
+        if parts := rest.pop("allOf", None):
+            if len(parts) > 1:
+                raise _Inexpressible(path, "combines schemas with allOf")
+            return self._node(parts[0] | rest, path)
+
+        if "$ref" in rest:
+            result = self._reference(rest.pop("$ref"), path)
+        elif branches := rest.pop("anyOf", None) or rest.pop("oneOf", None):
+            result = {"anyOf": [self._node(branch, path) for branch in branches]}
+            rest.pop("required", None)  # a union's tag, which each arm requires in strict mode
+        else:
+            result = self._typed(rest, path)
+        if "properties" in rest or "items" in rest:
+            raise _Inexpressible(path, "has properties or items that don't belong to its type")
+
+        description = rest.pop("description", "")
+        is_bare = "type" not in result  # constraints can't stand beside a union or a reference
+        kept = {key: v for key, v in rest.items() if (key == "default" or not is_bare) and self._rules.keeps(key, v)}
+        notes = ", ".join(f"{key}: {dump_json(value)}" for key, value in rest.items() if key not in kept)
+        if description := f"{description} ({notes})".strip() if notes else description:
+            kept["description"] = description
+        return ({"anyOf": [result]} if kept and "$ref" in result else result) | kept
+
+    def _reference(self, ref: str, path: str) -> Schema:
+        if ref in self._open and not self._rules.allows_recursion:
+            raise _Inexpressible(path, "is recursive")
+        if ref == "#":
+            return {"$ref": ref}
+        place, _, name = ref.rpartition("/")
+        if place not in ("#/$defs", "#/definitions") or name not in self._root.get(place[2:], ()):
+            raise _Inexpressible(path, f"refers to {ref}, which is not one of its definitions")
+        if name not in self._definitions:
+            self._open.add(ref)
+            self._definitions[name] = {}
+            self._definitions[name] = self._node(self._root[place[2:]][name], path)
+            self._open.remove(ref)
+        return {"$ref": f"#/$defs/{name}"}
+
+    def _typed(self, rest: Schema, path: str) -> Schema:
+        """Takes the keywords that it handles out of `rest`."""
+        values = [rest.pop("const")] if "const" in rest else rest.pop("enum", None)
+        found = list(dict.fromkeys(_TYPES.get(type(value)) for value in values or ()))
+        declared = rest.pop("type", None) or (found[0] if len(found) == 1 else found)
+        types = declared if isinstance(declared, list) else [declared]
+        if not types:
+            raise _Inexpressible(path, "takes any value")
+        if not set(types) <= {*_TYPES.values(), "object", "array"}:
+            raise _Inexpressible(path, "has a type or an enum that strict mode doesn't know")
+        if not set(found) <= {*types, *(["integer"] if "number" in types else [])}:
+            raise _Inexpressible(path, "has an enum that doesn't fit its type")
+        result: Schema = {"type": declared} | ({"enum": values} if values else {})
+        if "object" in types:
+            result |= self._object(rest, path)
+        if "array" in types:
+            if "prefixItems" in rest or isinstance(rest.get("items"), list):
+                raise _Inexpressible(path, "is a tuple")
+            result["items"] = self._node(rest.pop("items", True), f"{path}[]")
+        return result
+
+    def _object(self, rest: Schema, path: str) -> Schema:
+        properties, required = rest.pop("properties", {}), rest.pop("required", [])
+        extra = rest.pop("additionalProperties", not properties and bool(path))
+        if extra is not False or "patternProperties" in rest or not properties.keys() >= set(required):
+            raise _Inexpressible(path, "is a map with free keys")
+        result = {}
+        for name, schema in properties.items():
+            at = f"{path}.{name}"
+            result[name] = self._node(schema, at)
+            if self._rules.requires_all and name not in required:
+                result[name] = self._optional(schema, result[name], at, is_nested=bool(path))
+        required = list(result) if self._rules.requires_all else required
+        return {"properties": result, "required": required, "additionalProperties": False}
+
+    def _optional(self, original: Schema, strict: Schema, path: str, is_nested: bool) -> Schema:
+        """The model will have to send this property, so null must be free to mean that it was left out."""
+        if allows_null(original, self._root):
+            if is_nested or original.get("default", ...) is not None:
+                raise _Inexpressible(path, "means one thing when it is null, and another when it is left out")
+            return strict
+        if "const" in original and "default" in original:  # a union's tag, without which no arm can be chosen
+            return strict
+        outside = {"description": strict.pop("description")} if "description" in strict else {}
+        return {"anyOf": [*strict.get("anyOf", [strict]), {"type": "null"}]} | outside
