@@ -6,7 +6,15 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from toolbind import AIContent, AIFunctionDeclaration, EvaluationContext, FunctionCallContent, TextContent
+from toolbind import (
+    AIContent,
+    AIFunction,
+    AIFunctionDeclaration,
+    EvaluationContext,
+    FunctionCallContent,
+    TextContent,
+    ai_function,
+)
 from toolbind.kit import describe_content, dump_json
 
 from .expected import ExpectedCall, from_pattern, to_pattern
@@ -86,8 +94,6 @@ class ToolDefinitions(EvaluationContext):
 
 
 def _definition(tool: Any) -> dict[str, Any]:
-    from toolbind import AIFunction, ai_function
-
     if isinstance(tool, Mapping):
         tool = tool.get("function", tool)
         schemas = (tool[key] for key in ("parameters", "input_schema", "inputSchema", "json_schema") if key in tool)

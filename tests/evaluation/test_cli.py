@@ -1,0 +1,137 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from evaluation.support import output_of, stored_lines
+from toolbind_eval import list_runs, load_run
+from toolbind_eval._cli.app import main
+
+SUITE = """
+from evaluation.support import ScriptedJudge, echo_cases
+from toolbind_eval import F1
+
+cases, evaluators, judge = echo_cases(30), [F1()], ScriptedJudge(5)
+def target(case): return case.text
+def wrong(case): return "wrong"
+def hostile(case): raise ValueError("\\x1b[2J[red]boom\\n")
+"""
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("my_suite.py").write_text(SUITE)
+    Path("cases.csv").write_text("name,input,answer,tags\na,yes,yes,easy\nb,yes,no,\n")
+
+    def command(line, code=0):
+        monkeypatch.setattr(sys, "argv", ["toolbind-eval", *line.split()])
+        with pytest.raises(SystemExit) as caught:
+            main()
+        output = "".join(capsys.readouterr())
+        assert caught.value.code == code, output
+        return output
+
+    yield command
+    for name in ("my_suite", "broken"):
+        sys.modules.pop(name, None)
+
+
+def test_the_gate(command):
+    assert "Pass rate 100.0%" in command("run my_suite.py --name good --report out/good.html")
+    output = command("run my_suite.py --target my_suite.py:wrong --name bad", code=1)
+    assert "case 0: F1 failed: The overlap is 0" in output and "and 10 more" in output
+    assert "Regression: significantly worse" in command("compare good bad", code=1)
+    assert "improved" in command("compare bad good")
+    assert "already holds" in command("run my_suite.py --name good", code=2)
+    command("run my_suite.py --name good --resume")
+    assert "Fluency" in command("rescore bad -e fluency --judge my_suite:judge --name judged")
+    command("report")
+    assert "Compared with bad" in Path("report.html").read_text("utf-8")
+    command("report bad --baseline judged -o other.html")
+    assert "Compared with judged" in Path("other.html").read_text("utf-8") and Path("out/good.html").exists()
+
+
+def test_a_dataset_with_options(command):
+    line = "run cases.csv -t my_suite:target -e my_suite:evaluators --store s"
+    command(line, code=1)
+    command(f"{line} --min-pass-rate 0.5")
+    command(f"{line} --min-pass-rate 0.51", code=1)
+    command(f"{line} --tag easy --repeats 3 --timeout 9 --name easy")
+    assert [result.name for result in load_run("s", "easy").results] == ["a"] * 3
+
+
+def test_text_cannot_steer_the_terminal(command):
+    output = command("run my_suite.py -t my_suite:hostile", code=1)
+    assert "\x1b" not in output and "\\x1b[2J[red]boom\\n" in output
+
+
+def test_clean_removes_only_what_it_is_told_to(command):
+    for name in "abc":
+        command(f"run my_suite.py --name {name} -e Fluency")
+    Path(".toolbind-eval/notes.txt").touch()
+    command("clean", code=2)
+    command("clean a typo", code=2)
+    assert list_runs() == ["a", "b", "c"]
+    command("clean c --keep 1")
+    assert list_runs() == ["b"]
+    command("clean --keep 0 --cache")
+    assert {path.name for path in Path(".toolbind-eval").rglob("*")} == {"runs", "notes.txt"}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("run cases.csv", "no target and no evaluators"),
+        ("run absent.py", "no file absent.py"),
+        ("run my_suite.py -t target", "module:name"),
+        ("run my_suite.py -t my_suite:absent", "has no 'absent'"),
+        ("run my_suite.py -t absent:target", "No module named 'absent'"),
+        ("run my_suite.py -e F2", "ToolCallMatch"),
+        ("run my_suite.py --tag absent", "No case has the tag"),
+        ("run broken.py", 'broken.py", line 1'),
+        ("compare a b", "no run named 'a'"),
+        ("report", "no run"),
+    ],
+)
+def test_a_mistake_is_not_a_failed_gate(command, line, message):
+    Path("broken.py").write_text("1 / 0")
+    assert message in command(line, code=2)
+
+
+def test_the_module_runs_in_an_ascii_locale():
+    Path("json.py").write_text(SUITE)
+    output = output_of("-P", "-m", "toolbind_eval", "run", "json.py", "--name", "é", env={"PYTHONIOENCODING": "ascii"})
+    assert "Run \\xe9: 30 cases" in output
+
+
+TESTS = """
+import pytest
+from toolbind_eval import F1, Case, GroundTruth
+
+@pytest.mark.parametrize("answer", ["Paris", "Rome"])
+def test_capital(toolbind_eval, answer):
+    toolbind_eval("The capital of France?", answer, F1(), contexts=[GroundTruth("Paris")])
+
+def test_twice(toolbind_eval):
+    for _ in range(2):
+        assert toolbind_eval(Case("own", "?", GroundTruth("own")), lambda case: case.name, [F1()])["F1"].value == 1
+"""
+
+
+@pytest.mark.parametrize("workers", [False, True])
+def test_the_fixture_evaluates_stores_and_asserts(workers):
+    Path("test_it.py").write_text(TESTS)
+    options = ["--toolbind-eval-run", "mine"]
+    if workers:
+        options = ["-p", pytest.importorskip("xdist.plugin").__name__, "-n", "2"]
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    output = output_of("-m", "pytest", "-p", "toolbind_eval", "--toolbind-eval-store=s", *options, code=1, env=env)
+    assert "1 failed, 2 passed" in output and "F1 failed: The overlap is 0" in output
+    assert len(list_runs("s")) == 1 and len(stored_lines("s")) == 4
+    assert {result.name.removeprefix("test_it.py::"): result.status for result in load_run("s").results} == {
+        "test_capital[Paris]": "passed",
+        "test_capital[Rome]": "failed",
+        "test_twice own": "passed",
+        "test_twice own #2": "passed",
+    }

@@ -1,0 +1,202 @@
+import csv
+import io
+import json
+import unicodedata
+from pathlib import Path
+
+import pytest
+
+from toolbind import EvaluationContext
+from toolbind_eval import (
+    ANY,
+    AnyOf,
+    Case,
+    DatasetError,
+    ExpectedCall,
+    ExpectedCalls,
+    Grounding,
+    GroundTruth,
+    Omittable,
+    References,
+    RetrievedChunks,
+    load_cases,
+)
+
+CALLS = [{"name": "find", "arguments": {"id": {"$anyOf": [7, "007"]}, "note": {"$omittable": {"$any": True}}}}]
+FIND = ExpectedCalls([ExpectedCall("find", {"id": AnyOf(7, "007"), "note": Omittable(ANY)})])
+CASES = [
+    Case("007", 'Où est, "ma" commande;\nmerci?', [GroundTruth("no"), FIND], ["a", "b"]),
+    Case("date", "When?", [GroundTruth("2027-01-05"), ExpectedCalls([])]),
+    Case("price", "How much?", [GroundTruth("1.50")]),
+]
+ENTRIES = [
+    {"name": "007", "input": CASES[0].text, "ground_truth": "no", "expected_calls": CALLS, "tags": ["a", "b"]},
+    {"name": "date", "input": "When?", "ground_truth": "2027-01-05", "expected_calls": []},
+    {"name": "price", "input": "How much?", "ground_truth": "1.50", "expected_calls": None},
+]
+ROWS = [
+    ["name", "input", "ground_truth", "expected_calls", "tags"],
+    ["007", CASES[0].text, "no", json.dumps(CALLS), "a, b"],
+    ["date", "When?", "2027-01-05", "[]", ""],
+    ["price", "How much?", "1.50", "", ""],
+]
+YAML = """\
+- name: 007
+  input: |-
+    Où est, "ma" commande;
+    merci?
+  ground_truth: no
+  expected_calls:
+    - name: find
+      arguments: {id: {$anyOf: [7, 007]}, note: {$omittable: {$any: true}}}
+  tags: [a, b]
+- {name: date, input: "When?", ground_truth: 2027-01-05, expected_calls: []}
+- name: price
+  input: How much?
+  ground_truth: 1.50
+  expected_calls:
+"""
+
+
+def table(rows, separator=",", **options):
+    csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n", **options).writerows(rows)
+    return text.getvalue()
+
+
+def load(suffix, text, **options):
+    (file := Path(f"cases.{suffix}")).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return load_cases(file, **options)
+
+
+CLEAN = {
+    "csv": table(ROWS),
+    "jsonl": "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in ENTRIES),
+    "json": json.dumps(ENTRIES, indent=2, ensure_ascii=False),
+    "yaml": YAML,
+}
+
+
+@pytest.mark.parametrize("suffix", CLEAN)
+def test_every_format_as_any_system_saves_it(suffix):
+    text = CLEAN[suffix]
+    forms = [
+        text,
+        "\ufeff" + text,
+        text.replace("\n", "\r\n"),
+        text.replace("\n", "\r"),
+        f"\n{text}\n \n",
+        text.strip(),
+    ]
+    for form in (*forms, unicodedata.normalize("NFD", text)):
+        assert load(suffix.upper(), form) == CASES
+    for encoding in ("cp1252", "utf-16"):
+        assert load(suffix, text.encode(encoding), encoding=encoding) == CASES
+        with pytest.raises(DatasetError, match=r"line \d+: the text isn't UTF-8"):
+            load(suffix, text.encode(encoding))
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ROWS,
+        [["Support questions, January"], [], *ROWS],
+        [["Case", "Question", "", "", ""], *ROWS],
+        [[" NAME", "Prompt ", "Ground Truth", "expectedCalls", "Tags"], *ROWS[1:]],
+        [*ROWS[:2], [], [""] * 5, ROWS[0], *ROWS[2:], [""] * 5],
+        [["", *row[::-1], ""] for row in ROWS],
+        [[f" {cell} " for cell in row] for row in ROWS],
+        [[*row, "owner"] for row in ROWS],
+    ],
+)
+def test_tables_as_people_keep_them(rows, separator):
+    assert load("csv", table(rows, separator)) == CASES
+    assert load("csv", f"sep={separator}\n" + table(rows, separator, quoting=csv.QUOTE_ALL)) == CASES
+
+
+def test_a_cell_may_be_large_or_a_list():
+    limit, row = csv.field_size_limit(), ["?", "[1] " + "x" * 200_000, '["a", "b"]', "[1] one", '["t"]', "u1"]
+    (case,) = load("csv", table([["input", "grounding", "references", "chunks", "tags", "User"], row]))
+    assert case.contexts == (References("a", "b"), Grounding(row[1]), RetrievedChunks("[1] one"))
+    assert (case.tags, case.metadata, csv.field_size_limit()) == (("t",), {"User": "u1"}, limit)
+
+
+def test_a_case_with_no_name_is_named_after_its_input():
+    first, second = load("csv", "question\nOne?\nTwo?\n")
+    assert first.name.startswith("One? [") and load("csv", "question\nTwo?\n") == [second]
+    (case,) = load("jsonl", '{"id": 5, "name": "n", "input": 12, "metadata": {"k": 1}}')
+    assert (case.name, case.text, case.metadata) == ("n", "12", {"id": 5, "k": 1})
+
+
+def test_shared_fields_conversations_and_own_contexts():
+    document = {
+        "name": "suite",
+        "tools": [{"name": "find"}],
+        "grounding": ["a", "b"],
+        "cases": [
+            {"name": "a", "messages": [{"role": "system", "content": "s"}, "u"], "grounding": "own"},
+            {"name": "b", "input": "?", "contexts": {"name": "Policy", "contents": "p"}},
+        ],
+    }
+    first, second = load("json", json.dumps(document))
+    assert load("yaml", json.dumps(document)) == [first, second]
+    assert [message.role for message in first.messages] == ["system", "user"]
+    assert (first.contexts[0], second.contexts[0]) == (Grounding("own"), Grounding("a", "b"))
+    assert second.contexts[1].tools[0].name == "find"
+    assert second.contexts[2] == EvaluationContext.from_dict(Grounding("p").to_dict() | {"name": "Policy"})
+    assert load("jsonl", "\n".join(json.dumps(case.to_dict()) for case in (first, second))) == [first, second]
+
+
+def test_yaml_types_only_what_json_would():
+    arguments = "{a: no, b: 010, c: 12:30, d: 2027-01-05, e: 1.5, f: True, g: ~, h: '5', i: !!str 5, j: -3}"
+    base = f"{{name: a, input: 1.10, expected_calls: {{name: f, args: {arguments}}}}}"
+    text = f"---\n- &base {base}\n- {{<<: *base, name: b}}\n---"
+    first, second = load("yml", text)
+    assert (second.name, second.text, second.contexts) == ("b", "1.10", first.contexts)
+    values = ["no", "010", "12:30", "2027-01-05", 1.5, True, None, "5", "5", -3]
+    assert list(first.contexts[0].calls[0].arguments.values()) == values
+
+
+BOMB = "- {a0: &a0 [x, x], " + ", ".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]" for n in range(1, 12)) + "}"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "message"),
+    [
+        ("csv", 'name,input\na,"x\ny"\n\na,z', "line 5: duplicate case name 'a', first used on line 2"),
+        ("csv", "name,text\na,b", "line 1: no header row has a column named input"),
+        ("csv", "name,input\na,Hello, world", "line 2: this row has more cells"),
+        ("csv", "name,input,\na,Hello, world", "line 2: this row has more cells"),
+        ("csv", 'name,input\na,"open\nb,c\n', "line 2: a quote is misplaced or never closed"),
+        ("csv", "name,input\na,", "line 2: this case has no input"),
+        ("csv", "input,input\na,b", "line 1: the key 'input' is there twice"),
+        ("csv", "prompt,question\na,b", "both stand for input"),
+        ("csv", "input,expected_calls\na,find(7)", "line 2: expected_calls: 'find(7)' is not valid JSON"),
+        ("csv", "name,input\n", "holds no cases"),
+        ("json", " ", "holds no cases"),
+        ("jsonl", '{"input": "a"}\n{"input": "b"\n{"input": "c"}', "line 2: not valid JSON at the end of the line"),
+        ("jsonl", '{"input": "a"}\n\n{"input": "b", "input": "c"}', "line 3: the key 'input' is there twice"),
+        ("jsonl", '{"input": NaN}', "NaN is not"),
+        ("jsonl", '{"input": "a", "answer": ["b"]}', "ground_truth: text is expected"),
+        ("jsonl", '{"input": "a", "metadata": [1]}', "metadata: an object is expected"),
+        ("jsonl", '{"input": "a", "contexts": {"name": "n"}}', "contexts: 'contents' is missing"),
+        ("jsonl", '{"input": "a", "expected_calls": {"name": "f", "params": {}}}', "a name and arguments"),
+        ("jsonl", '{"input": "a", "expected_calls": {"name": "f", "args": {"a": {"$anyOf": 1}}}}', "is no matcher"),
+        ("json", '[\n{"input": "a"},\n"b"]', "line 3: a case must be an object"),
+        ("json", '[{"input": "a"},]', "line 1: not valid JSON"),
+        ("json", '// note\n[{"input": "a"}]', "line 1: not valid JSON at '// note'"),
+        ("json", '{"cases": [{"input": "a"}], "cases": []}', "'cases' is there twice"),
+        ("yaml", "cases: []\ncases: []", "line 2: the key 'cases' is there twice"),
+        ("yaml", "- input: a\n- input: b\n  input: c", "line 2: the key 'input' is there twice"),
+        ("yaml", "- name: a\n\tinput: b", "line 2: not valid YAML"),
+        ("yaml", "- name: a\n  input: \0", "line 2: not valid YAML"),
+        ("yaml", "- input: {{name}}", "a key must be text"),
+        ("yaml", "- &a {input: *a}", "holds itself"),
+        pytest.param("yaml", BOMB, "aliases expand", id="aliases"),
+        ("xlsx", "PK", "format isn't known"),
+    ],
+)
+def test_a_fault_names_the_file_the_line_and_the_cause(suffix, text, message):
+    with pytest.raises(DatasetError) as caught:
+        load(suffix, text)
+    assert str(caught.value).startswith(f"cases.{suffix}") and message in str(caught.value)

@@ -1,0 +1,46 @@
+import pytest
+
+from evaluation.support import assert_errored, calling, only
+from toolbind_eval import F1, Bleu, Gleu, GroundTruth, References
+
+
+@pytest.mark.parametrize(
+    ("truth", "answer", "score"),
+    [
+        ("Paris", "paris.", 1),
+        ("red green blue", "red", 0.5),
+        ("red red blue", "red blue blue", 2 / 3),
+        ("Paris", "Rome", 0),
+        ("café", "CAFE\u0301", 1),
+        ("don't", "don\u2019t", 1),
+        ("1.5", "15", 0),
+        ("5", "-5", 0),
+        ("$5", "€5", 0.5),
+        ("?", "?", 1),
+        ("東京です", "東京", 2 / 3),
+        ("दिल", "दाल", 0),
+    ],
+)
+def test_f1(truth, answer, score):
+    metric = only(F1().evaluate("?", answer, contexts=[GroundTruth(truth)]))
+    assert metric.value == pytest.approx(score)
+    assert metric.passed == (score >= 0.5)
+
+
+def test_nothing_to_compare_is_an_error():
+    assert_errored(F1().evaluate("?", "x", contexts=[GroundTruth(" ")]), "GroundTruth has no text")
+    assert_errored(F1().evaluate("?", calling(("f", {})), contexts=[GroundTruth("x")]), "response has no text")
+
+
+def test_bleu_and_gleu_agree_with_their_libraries():
+    sacrebleu, gleu = pytest.importorskip("sacrebleu"), pytest.importorskip("nltk.translate.gleu_score")
+    answer, references = "the parcel left the depot on Monday", ["the parcel left our depot on Monday", "it has left"]
+    expected = {
+        Bleu: sacrebleu.sentence_bleu(answer, references).score / 100,
+        Gleu: gleu.sentence_gleu([text.split() for text in references], answer.split()),
+    }
+    for kind, score in expected.items():
+        assert 0 < score < 1
+        assert only(kind().evaluate("?", answer, contexts=[References(references)])).value == pytest.approx(score)
+        assert only(kind().evaluate("?", "Yes", contexts=[References("No", "Yes")])).value == 1
+        assert_errored(kind().evaluate("?", "Yes", contexts=[References([])]), "References has no text")
