@@ -1,1 +1,11 @@
-"""toolbind for anthropic."""
+"""toolbind for Anthropic's Messages API."""
+
+from toolbind.kit import needs_extra
+
+with needs_extra("anthropic", "anthropic"):
+    from ._api import aanswer, answer, arun, astream, run, stream
+    from ._definitions import definitions
+
+from ._transcript import transcript
+
+__all__ = ["aanswer", "answer", "arun", "astream", "definitions", "run", "stream", "transcript"]

@@ -1,18 +1,23 @@
 """The adapter kit: everything that an adapter needs beyond `toolbind`'s own names."""
 
+from .._arguments.parsing import parse as parse_json
 from .._concurrency import guarded, run_in_thread, run_sync
 from .._data.content import describe_content
 from .._data.jsonable import dump_json
 from .._types.json_schemas import map_subschemas
 from ._answer import aanswer, answer
 from ._dialect import Assembler, Dialect, OpenCalls, Reply
+from ._entry_points import entry_points
 from ._extras import needs_extra
 from ._loop import StreamEvent, ToolLoop
 from ._names import WireNames, wire_names
+from ._openai_rules import OPENAI_STRICT
 from ._strict import StrictRules, strict_schema, why_not_strict
 from ._tools import Tools, adapt, as_toolset, pending_approvals, split_tools
+from ._wire import answered_positions, field_of, loose_schema, media_kind, plain, unique_ids
 
 __all__ = [
+    "OPENAI_STRICT",
     "Assembler",
     "Dialect",
     "OpenCalls",
@@ -25,17 +30,25 @@ __all__ = [
     "aanswer",
     "adapt",
     "answer",
+    "answered_positions",
     "as_toolset",
     "describe_content",
     "dump_json",
+    "entry_points",
+    "field_of",
     "guarded",
+    "loose_schema",
     "map_subschemas",
+    "media_kind",
     "needs_extra",
+    "parse_json",
     "pending_approvals",
+    "plain",
     "run_in_thread",
     "run_sync",
     "split_tools",
     "strict_schema",
+    "unique_ids",
     "why_not_strict",
     "wire_names",
 ]

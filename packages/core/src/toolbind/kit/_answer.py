@@ -1,7 +1,7 @@
 """Answering one reply, for users who write their own loop."""
 
 import contextlib
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from .._arguments.parsing import parse
 from .._data.cancellation import CancellationToken
@@ -14,46 +14,43 @@ from .._toolset.toolset import Toolset
 from .._types.json_schemas import drop_placeholder_nulls
 from ._dialect import OpenCalls
 from ._names import wire_names
-from ._tools import Tools, split_tools
-
-CUT_OFF = "The reply was cut off, so this call did not run."
 
 
 def answer(
-    tools: Tools,
+    toolset: Toolset,
     pending: OpenCalls,
-    *,
     is_cut_off: bool = False,
     approvals: Mapping[str, bool] | None = None,
     cancellation: CancellationToken | None = None,
 ) -> list[FunctionResultContent]:
     """A result for each call, but for those that the caller answers: foreign ones, and those to declarations."""
-    return _cut_off(pending) if is_cut_off else _batch(tools, pending, approvals, cancellation).run()
+    return cut_off(pending.calls) if is_cut_off else _batch(toolset, pending, approvals, cancellation).run()
 
 
 async def aanswer(
-    tools: Tools,
+    toolset: Toolset,
     pending: OpenCalls,
-    *,
     is_cut_off: bool = False,
     approvals: Mapping[str, bool] | None = None,
     cancellation: CancellationToken | None = None,
 ) -> list[FunctionResultContent]:
     """`answer`, from async code."""
-    return _cut_off(pending) if is_cut_off else await _batch(tools, pending, approvals, cancellation).arun()
+    return cut_off(pending.calls) if is_cut_off else await _batch(toolset, pending, approvals, cancellation).arun()
 
 
-def _cut_off(pending: OpenCalls) -> list[FunctionResultContent]:
-    return [FunctionResultContent(call.call_id, CUT_OFF, is_error=True) for call in pending.calls]
+def cut_off(calls: Iterable[FunctionCallContent]) -> list[FunctionResultContent]:
+    message = "The reply was cut off, so this call did not run."
+    return [FunctionResultContent(call.call_id, message, is_error=True) for call in calls]
 
 
 def _batch(
-    tools: Tools, pending: OpenCalls, approvals: Mapping[str, bool] | None, cancellation: CancellationToken | None
+    toolset: Toolset, pending: OpenCalls, approvals: Mapping[str, bool] | None, cancellation: CancellationToken | None
 ) -> Batch:
-    toolset = tools if type(tools) is Toolset else split_tools(tools)[0]
     names = wire_names(toolset)
     calls = names.route(pending.calls)
-    skipped = pending.foreign | {place for place, call in enumerate(calls) if _declaration(toolset, call)}
+    skipped = (
+        pending.foreign | pending.answered | {place for place, call in enumerate(calls) if _declaration(toolset, call)}
+    )
     return Batch(toolset, calls, approvals, cancellation, skipped, names.by_name.values())
 
 

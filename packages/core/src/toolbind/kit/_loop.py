@@ -14,7 +14,7 @@ from .._data.messages import ChatMessage, Usage
 from .._data.run import Run
 from .._toolset.batch import Batch
 from .._toolset.toolset import Toolset
-from ._answer import CUT_OFF, for_caller
+from ._answer import cut_off, for_caller
 from ._dialect import Dialect, MessageT, Params
 from ._names import WireNames, wire_names
 
@@ -33,7 +33,6 @@ class ToolLoop(Generic[MessageT]):
         toolset: Toolset,
         messages: Iterable[MessageT],
         params: Params,
-        *,
         max_turns: int = 40,
         approvals: Mapping[str, bool] | None = None,
         cancellation: CancellationToken | None = None,
@@ -46,8 +45,9 @@ class ToolLoop(Generic[MessageT]):
         self._max_turns, self._approvals, self._cancellation = max_turns, approvals, cancellation
         self._names = wire_names(toolset)
         self._batch: Batch | None = None
+        self._failed: set[tuple[str, str]] = set()
         messages = list(messages)
-        read = functools.partial(_transcript, dialect.transcript, self._names)
+        read = functools.partial(_transcript, dialect.transcript, self._names, self._failed)
         self._run: Run[MessageT] = Run(messages=messages, usage=Usage(), _read=read, _given=len(messages))
 
     def run(self) -> Run[MessageT]:
@@ -80,8 +80,7 @@ class ToolLoop(Generic[MessageT]):
             unanswered = {place: call for place, call in enumerate(calls) if place not in pending.answered}
             if run.finish_reason not in ("stop", "pause"):
                 # They are answered, or a later run would take them for calls that wait to be run.
-                refusals = [FunctionResultContent(call.call_id, CUT_OFF, is_error=True) for call in unanswered.values()]
-                self._dialect.add_results(run.messages, refusals)
+                self._record(cut_off(unanswered.values()))
                 return
             if turns:
                 yield from unanswered.values()
@@ -174,8 +173,12 @@ class ToolLoop(Generic[MessageT]):
 
     def _record_results(self) -> list[FunctionResultContent]:
         batch, self._batch = self._batch, None
-        results = batch.results() if batch else []
-        self._dialect.add_results(self._run.messages, results)
+        return self._record(batch.results() if batch else [])
+
+    def _record(self, results: list[FunctionResultContent]) -> list[FunctionResultContent]:
+        if results:
+            self._dialect.add_results(self._run.messages, results)
+            self._failed.update((result.call_id, result.text) for result in results if result.is_error)
         return results
 
     def _raise_if_cancelled(self) -> None:
@@ -209,6 +212,12 @@ class ToolLoop(Generic[MessageT]):
 
 
 def _transcript(
-    read: Callable[[list[Any]], list[ChatMessage]], names: WireNames, messages: list[Any]
+    read: Callable[[list[Any]], list[ChatMessage]], names: WireNames, failed: set[tuple[str, str]], messages: list[Any]
 ) -> list[ChatMessage]:
-    return names.restore(read(messages))
+    """The transcript, with what the wire format loses: the tools' own names, and which results are errors."""
+    transcript = names.restore(read(messages))
+    for message in transcript if failed else ():
+        for content in message.contents:
+            if isinstance(content, FunctionResultContent) and (content.call_id, content.text) in failed:
+                content.is_error = True
+    return transcript

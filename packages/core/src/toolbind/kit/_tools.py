@@ -19,7 +19,8 @@ def split_tools(tools: Tools) -> tuple[Toolset, list[Mapping[str, Any]]]:
         return tools, []
     if not isinstance(tools, Iterable) or isinstance(tools, Mapping):
         raise DefinitionError("Tools are given as a list. Put this one in brackets.")
-    toolsets, functions, hosted = [], [], []
+    toolsets, hosted = [], []
+    functions: list[Tool] = []
     for tool in tools:
         if isinstance(tool, Toolset):
             toolsets.append(tool)
@@ -27,7 +28,7 @@ def split_tools(tools: Tools) -> tuple[Toolset, list[Mapping[str, Any]]]:
         elif isinstance(tool, Mapping):
             hosted.append(tool)
         else:
-            functions.append(tool)  # type: ignore[arg-type]
+            functions.append(tool)
     if len(toolsets) > 1:
         raise DefinitionError("A list of tools takes one Toolset at most. Join them with Toolset([*one, *other], ...).")
     if not toolsets:

@@ -1,0 +1,78 @@
+"""Anthropic's conversations, in toolbind's own types."""
+
+import json
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+from toolbind import (
+    AIContent,
+    ChatMessage,
+    DataContent,
+    FunctionCallContent,
+    FunctionResultContent,
+    TextContent,
+    UnknownContent,
+    UriContent,
+    kit,
+)
+
+Json = dict[str, Any]
+
+INVALID_JSON = "INVALID_JSON"
+"""A call's input must be an object, so text that isn't one is kept in the history under this key."""
+
+
+def call_of(block: Any) -> FunctionCallContent:
+    arguments = kit.field_of(block, "input")
+    if isinstance(arguments, dict) and arguments.keys() == {INVALID_JSON} and not _is_object(arguments[INVALID_JSON]):
+        arguments = arguments[INVALID_JSON]
+    return FunctionCallContent(kit.field_of(block, "id"), kit.field_of(block, "name"), arguments)
+
+
+def _is_object(text: Any) -> bool:
+    return isinstance(text, str) and INVALID_JSON not in input_from(text)
+
+
+def input_from(text: str) -> Json:
+    try:
+        value = kit.parse_json(text or "{}")
+        json.dumps(value, allow_nan=False)  # 1e999 parses, but could never be sent back
+    except ValueError:
+        value = None
+    return value if isinstance(value, dict) else {INVALID_JSON: text}
+
+
+def transcript(messages: Iterable[object], tools: kit.Tools | None = None) -> list[ChatMessage]:
+    """Read Anthropic's messages. With `tools`, calls get the tools' own names in place of wire names."""
+    read = [
+        ChatMessage("tool" if is_result else message["role"], contents)
+        for message in kit.plain(messages)
+        for is_result, contents in groupby(
+            _contents(message["content"]), lambda c: isinstance(c, FunctionResultContent)
+        )
+    ]
+    return read if tools is None else kit.wire_names(kit.split_tools(tools)[0]).restore(read)
+
+
+def _contents(content: str | list[Json]) -> list[AIContent]:
+    if isinstance(content, str):
+        return [TextContent(content)]
+    return [_content(block) for block in content if block["type"] not in ("thinking", "redacted_thinking")]
+
+
+def _content(block: Json) -> AIContent:
+    kind, source = block["type"], block.get("source")
+    if kind == "text":
+        return TextContent(block["text"])
+    if kind == "tool_use":
+        return call_of(block)
+    if kind == "tool_result":
+        result = block.get("content", "")
+        result = result if isinstance(result, str) else _contents(result)
+        return FunctionResultContent(block["tool_use_id"], result, is_error=bool(block.get("is_error")))
+    if isinstance(source, dict) and source["type"] == "base64":
+        return DataContent(f"data:{source['media_type']};base64,{source['data']}", name=block.get("title"))
+    if isinstance(source, dict) and source["type"] == "url":
+        return UriContent(source["url"], "image/*" if kind == "image" else "application/pdf")
+    return UnknownContent({"kind": f"anthropic.{kind}", "item": block})

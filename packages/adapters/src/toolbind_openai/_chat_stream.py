@@ -1,0 +1,130 @@
+"""Puts a streamed Chat reply together. The SDK's own accumulator fails on what compatible servers send."""
+
+import json
+from typing import Any
+
+from toolbind.kit import parse_json, plain
+
+from ._common import BrokenReply, Json
+
+
+class _Fields:
+    """Fields that arrive in pieces. Text is joined once, at the end."""
+
+    def __init__(self) -> None:
+        self._values: Json = {}
+        self._texts: dict[str, list[str]] = {}
+
+    def add(self, delta: Json) -> None:
+        for key, value in delta.items():
+            if isinstance(value, str):
+                self._texts.setdefault(key, []).append(value)
+            elif isinstance(value, list):
+                self._values.setdefault(key, []).extend(value)
+            elif isinstance(value, dict):
+                self._values[key] = self._values.get(key, {}) | value
+            elif value is not None:
+                self._values[key] = value
+
+    def whole(self) -> Json:
+        return self._values | {key: "".join(pieces) for key, pieces in self._texts.items()}
+
+
+class _Call:
+    def __init__(self, call_id: str | None, index: int | None, name: str) -> None:
+        self.id, self.index, self.name = call_id, index, name
+        self.kind = "function"
+        self.pieces: list[str] = []
+        self.rest: Json = {}
+        self.named_again = False
+        """Its name came again with nothing else: an echo, or the start of another call to the same tool."""
+
+    def is_complete(self) -> bool:
+        if not self.pieces or not self.pieces[-1].rstrip().endswith("}"):
+            return False
+        try:
+            parse_json("".join(self.pieces))
+        except ValueError:
+            return False
+        return True
+
+    def whole(self) -> Json:
+        body = {"name": self.name, "arguments" if self.kind == "function" else "input": "".join(self.pieces)}
+        return self.rest | {"id": self.id, "type": self.kind, self.kind: body}
+
+
+class ChatAssembler:
+    def __init__(self) -> None:
+        self._reply: Json = {}
+        self._message = _Fields()
+        self._finish_reason: str | None = None
+        self._calls: list[_Call] = []
+        self._latest: dict[tuple[str | None, int | None], _Call] = {}  # by id and index, and by each alone
+
+    def feed(self, event: Any, /) -> str | None:
+        chunk = plain(event)
+        self._reply |= {key: chunk[key] for key in ("model", "usage") if chunk.get(key)}
+        choice = next((choice for choice in chunk.get("choices") or () if not choice.get("index")), None)
+        if choice is None:
+            return None
+        self._finish_reason = choice.get("finish_reason") or self._finish_reason
+        delta = choice.get("delta") or {}
+        delta.pop("role", None)
+        for fragment in delta.pop("tool_calls", None) or ():
+            self._add(fragment)
+        self._message.add(delta)
+        text = delta.get("content") or delta.get("refusal")
+        return text if isinstance(text, str) else None
+
+    def finish(self) -> Json:
+        if self._finish_reason is None:
+            raise BrokenReply("the stream ended before the reply did")
+        message = self._message.whole() | {"tool_calls": [call.whole() for call in self._calls]}
+        return self._reply | {"choices": [{"message": message, "finish_reason": self._finish_reason}]}
+
+    def _add(self, fragment: Json) -> None:
+        call_id, index = fragment.pop("id", None) or None, fragment.pop("index", None)
+        custom = fragment.pop("custom", None)
+        body = fragment.pop("function", None) or custom or {}
+        name, text = body.get("name") or "", body.get("arguments", body.get("input"))
+        text = text if isinstance(text, str) else "" if text is None else json.dumps(text)
+
+        call = self._owner(call_id, index, name)
+        if call and self._is_echo(call, call_id, index, text):
+            return
+        if call is None or self._starts_another(call, call_id, index, name, text):
+            self._calls.append(call := _Call(call_id, index, name or (call.name if call else "")))
+        elif name and name != call.name:
+            call.name += name
+        elif name and not text and call.is_complete():
+            call.named_again = True
+        call.id = call.id or call_id
+        call.kind = "custom" if custom else call.kind
+        call.pieces += [text] if text.strip() or (text and call.pieces) else []
+        call.rest |= {key: value for key, value in fragment.items() if value is not None}
+        for key in ((call_id, index), (call_id, None), (None, index), (None, None)):
+            self._latest[key] = call
+
+    def _owner(self, call_id: str | None, index: int | None, name: str) -> _Call | None:
+        """By id first, then by index. A fragment with neither a known id nor a name goes on from the last one."""
+        if call_id and (call := self._latest.get((call_id, index)) or self._latest.get((call_id, None))):
+            return call
+        call = self._latest.get((None, index))
+        if not name:
+            call = call or self._latest.get((None, None))
+            return None if call and call_id and call.id and (call.index != index or call.is_complete()) else call
+        return None if call and call_id and call.id else call
+
+    def _is_echo(self, call: _Call, call_id: str | None, index: int | None, text: str) -> bool:
+        """Some servers end a call by sending all of it again."""
+        is_same = call_id is not None and (call_id, index) == (call.id, call.index) and not call.named_again
+        return is_same and text.startswith("{") and call.is_complete() and text == "".join(call.pieces)
+
+    def _starts_another(self, call: _Call, call_id: str | None, index: int | None, name: str, text: str) -> bool:
+        """Ids and indexes may both repeat, so a call also ends where its JSON does."""
+        if name and call.name and name != call.name:
+            return bool(call.pieces) or index != call.index or not call_id
+        opens = text.lstrip().startswith("{")
+        if name and index != call.index and (call.is_complete() or (not text and not call.pieces)):
+            return True
+        return opens and bool(name or call.named_again) and call.is_complete()

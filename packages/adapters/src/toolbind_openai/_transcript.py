@@ -1,0 +1,109 @@
+"""Conversations of either API, in toolbind's own types."""
+
+import re
+from collections.abc import Iterable
+
+from toolbind import (
+    AIContent,
+    ChatMessage,
+    DataContent,
+    ErrorContent,
+    FunctionCallContent,
+    FunctionResultContent,
+    TextContent,
+    UnknownContent,
+)
+from toolbind.kit import Tools, describe_content, plain, split_tools, wire_names
+
+from ._common import Json, content_at
+
+_LABEL = re.compile(r"\[Tool output, not from the user: call (.*)\]")
+
+
+def output_label(call_id: str) -> str:
+    """On Chat, it comes before a result's files in the user message that carries them."""
+    return f"[Tool output, not from the user: call {call_id}]"
+
+
+def labelled_call(part: Json) -> str | None:
+    label = _LABEL.fullmatch(part.get("text") or "")
+    return label[1] if label else None
+
+
+def carries_tool_output(message: Json) -> bool:
+    content = message.get("content")
+    return message.get("role") == "user" and isinstance(content, list) and bool(content and labelled_call(content[0]))
+
+
+def transcript(messages: str | Iterable[object], tools: Tools | None = None) -> list[ChatMessage]:
+    """Read Chat messages or Responses items. With `tools`, calls get the tools' own names in place of wire names."""
+    if isinstance(messages, str):
+        return [ChatMessage("user", messages)]
+    read: list[ChatMessage] = []
+    results: dict[str, ChatMessage] = {}
+    for item in plain(messages):
+        if item.get("type") == "reasoning":
+            continue
+        if carries_tool_output(item) and labelled_call(item["content"][0]) in results:
+            _attach_files(item["content"], results)
+            continue
+        message = _message(item)
+        results |= {each.call_id: message for each in message.contents if isinstance(each, FunctionResultContent)}
+        if "role" not in item and message.role == "assistant" and read and read[-1].role == "assistant":
+            read[-1].contents += message.contents  # Responses gives each call of one reply as an item of its own
+        else:
+            read.append(message)
+    return read if tools is None else wire_names(split_tools(tools)[0]).restore(read)
+
+
+def _message(item: Json) -> ChatMessage:
+    kind = item.get("type")
+    if item.get("role") == "tool" or kind in ("function_call_output", "custom_tool_call_output"):
+        output = item.get("output", item.get("content"))
+        call_id = item.get("call_id") or item.get("tool_call_id", "")
+        return ChatMessage(
+            "tool", FunctionResultContent(call_id, output if isinstance(output, str) else _parts(output))
+        )
+    if kind in ("function_call", "custom_tool_call"):
+        return ChatMessage("assistant", _call(item.get("call_id"), item))
+    if "role" not in item:
+        return ChatMessage("assistant", UnknownContent({"kind": f"openai.{kind}", "item": item}))
+    contents = _parts(item.get("content"))
+    contents += [ErrorContent(item["refusal"])] if item.get("refusal") else []
+    contents += [_call(call.get("id"), call.get("function") or call["custom"]) for call in item.get("tool_calls") or ()]
+    return ChatMessage("system" if item["role"] == "developer" else item["role"], contents)
+
+
+def _call(call_id: str | None, call: Json) -> FunctionCallContent:
+    return FunctionCallContent(call_id or "", call.get("name") or "", call.get("arguments", call.get("input")))
+
+
+def _parts(content: str | list[Json] | None) -> list[AIContent]:
+    return [] if not content else [TextContent(content)] if isinstance(content, str) else list(map(_part, content))
+
+
+def _part(part: Json) -> AIContent:
+    file, image = part.get("file", part), part.get("image_url")
+    if isinstance(part.get("text"), str):
+        return TextContent(part["text"])
+    if "refusal" in part:
+        return ErrorContent(part["refusal"])
+    if image:
+        return content_at(image if isinstance(image, str) else image["url"], "image/*")
+    if (url := file.get("file_data") or file.get("file_url") or "").startswith(("data:", "http:", "https:")):
+        return content_at(url, "application/pdf", file.get("filename"))
+    if "data" in (audio := part.get("input_audio", {})):
+        return DataContent(f"data:audio/{audio['format']};base64,{audio['data']}")
+    return UnknownContent({"kind": f"openai.{part.get('type')}", "item": part})
+
+
+def _attach_files(parts: list[Json], results: dict[str, ChatMessage]) -> None:
+    """Put the files that followed in a user message back into their results."""
+    contents: list[AIContent] = []
+    for part in parts:
+        if (call_id := labelled_call(part)) in results:
+            (result,) = results[call_id].contents
+            contents = [TextContent(describe_content(result))]
+            results[call_id].contents = [FunctionResultContent(call_id, contents)]
+        else:
+            contents.append(_part(part))

@@ -1,0 +1,49 @@
+"""OpenAI's strict-mode rules. They need no SDK, and several adapters and servers follow them."""
+
+import re
+from typing import Any
+
+from .._types.json_schemas import Schema, map_subschemas
+from ._strict import StrictRules
+
+_BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems"}
+_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
+_LOOKAROUND = re.compile(r"\(\?<?[=!]")
+
+
+def _keeps(keyword: str, value: Any) -> bool:
+    if keyword == "pattern":
+        return not _LOOKAROUND.search(value)
+    return value in _FORMATS if keyword == "format" else keyword in _BOUNDS
+
+
+def _excess(root: Schema) -> str | None:
+    names: list[str] = []
+    enums: list[list[Any]] = []
+    depths = [0]
+
+    def visit(schema: Schema, depth: int) -> None:
+        depth += "properties" in schema or "items" in schema
+        depths.append(depth)
+        names.extend(schema.get("properties", ()))
+        enums.append(schema.get("enum", []))
+        map_subschemas({key: v for key, v in schema.items() if key != "$defs"}, lambda child: visit(child, depth))
+
+    definitions = root.get("$defs", {})
+    for schema in (root, *definitions.values()):
+        visit(schema, 0)
+    lengths = [sum(len(str(value)) for value in values) for values in enums]
+    longest = max((length for values, length in zip(enums, lengths, strict=True) if len(values) > 250), default=0)
+    for size, limit, what in (
+        (len(names), 5000, "properties"),
+        (max(depths), 10, "levels"),
+        (sum(map(len, enums)), 1000, "enum values"),
+        (sum(map(len, [*names, *definitions])) + sum(lengths), 120_000, "characters in names and enum values"),
+        (longest, 15_000, "characters in an enum of over 250 values"),
+    ):
+        if size > limit:
+            return f"has more than {limit:,} {what}"
+    return None
+
+
+OPENAI_STRICT = StrictRules(keeps=_keeps, requires_all=True, allows_recursion=True, excess=_excess)

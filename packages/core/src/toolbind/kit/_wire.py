@@ -1,0 +1,72 @@
+"""Small things that every provider's wire format needs."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from .._data.content import AIContent, DataContent, FunctionCallContent, UriContent
+from .._data.declaration import AIFunctionDeclaration
+from .._types.json_schemas import Schema, transform
+
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+def plain(value: Any) -> Any:
+    """A deep copy as plain JSON data, with each SDK object written as the API sent it."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+    return [plain(item) for item in value] if isinstance(value, Iterable) and not isinstance(value, bytes) else value
+
+
+def field_of(value: Any, name: str) -> Any:
+    """A field of an SDK object or of a dict. None if it has none."""
+    return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
+
+
+def loose_schema(tool: AIFunctionDeclaration) -> Schema:
+    """A copy of the tool's schema, with the keywords that providers insist on even outside strict mode."""
+
+    def complete(node: Schema) -> None:
+        if node.get("type") == "array":
+            node.setdefault("items", {})
+
+    return transform({"type": "object", "properties": {}} | json.loads(json.dumps(tool.json_schema)), complete)
+
+
+def media_kind(content: AIContent) -> str | None:
+    """What providers can carry: "image" or "pdf". None for anything else."""
+    if not isinstance(content, DataContent | UriContent):
+        return None
+    if isinstance(content, UriContent) and not content.uri.lower().startswith(("http://", "https://")):
+        return None
+    media_type = content.media_type.partition(";")[0].strip().lower()
+    if media_type in _IMAGES or (isinstance(content, UriContent) and media_type == "image/*"):
+        return "image"
+    return "pdf" if media_type == "application/pdf" else None
+
+
+def unique_ids(ids: Sequence[Any], turn: int) -> list[str]:
+    """`ids`, with new ones for any that are missing or repeated: nine letters and digits, which every server takes."""
+    taken, result = set(ids), dict[str, None]()
+    for place, given in enumerate(ids):
+        number = turn * 10_000 + place
+        while not given or not isinstance(given, str) or given in result:
+            given, number = f"c{number % 16**8:08x}", number + 1
+            given = None if given in taken else given
+        result[given] = None
+    return list(result)
+
+
+def answered_positions(calls: Sequence[FunctionCallContent], result_ids: Iterable[Any]) -> set[int]:
+    """For `OpenCalls`. Where calls share an id, each result answers one of them."""
+    left, positions = Counter(result_ids), set()
+    for position, call in enumerate(calls):
+        if left[call.call_id]:
+            left[call.call_id] -= 1
+            positions.add(position)
+    return positions
