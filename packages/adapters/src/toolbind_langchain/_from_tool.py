@@ -1,0 +1,103 @@
+"""A LangChain tool as an `AIFunction`."""
+
+import contextlib
+import inspect
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool, ToolException
+
+from toolbind import (
+    AIFunction,
+    CancellationToken,
+    DefinitionError,
+    DelegatingAIFunction,
+    ParameterBinding,
+    ToolError,
+    UnknownContent,
+    ai_function,
+)
+from toolbind.kit import run_sync
+
+from ._messages import from_blocks
+from ._parameters import Parameters
+from ._tool import ToolbindTool
+
+_TEXT_KEYS = {"type", "text", "id", "index", "annotations", "extras", "cache_control"}
+
+
+def from_tool(tool: BaseTool, **options: Any) -> AIFunction:
+    """A LangChain tool as a function for any toolset or adapter.
+
+    Its injected arguments stay hidden from the model. Each is taken by name from the toolset's context.
+
+    Args:
+        options: Those of `ai_function`, such as `name`, `description`, `requires_approval`, `read_only` and `timeout`.
+    """
+    if not isinstance(tool, BaseTool):
+        raise DefinitionError(f"from_tool takes a LangChain BaseTool, not {tool!r}. For a function, use ai_function.")
+    if isinstance(tool, ToolbindTool):
+        raise DefinitionError(f"{tool.name} was made by as_tool. Use its own toolset, with its context and approver.")
+    return _LangChainFunction(tool, options)
+
+
+class _LangChainFunction(DelegatingAIFunction):
+    """The arguments are checked while they are bound, so that it happens before approval, as for any function."""
+
+    def __init__(self, tool: BaseTool, options: dict[str, Any]) -> None:
+        def run(*, langchain_input: Any = None, **shown: Any) -> Any:
+            with _tool_errors():
+                is_async_only = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
+                return _result(
+                    run_sync(tool.ainvoke(langchain_input)) if is_async_only else tool.invoke(langchain_input)
+                )
+
+        async def arun(*, langchain_input: Any = None, **shown: Any) -> Any:
+            with _tool_errors():
+                return _result(await tool.ainvoke(langchain_input))
+
+        def binding(parameter: inspect.Parameter) -> ParameterBinding:
+            is_rest = parameter.kind is parameter.VAR_KEYWORD
+            return ParameterBinding(bind=parameters.bind) if is_rest else ParameterBinding(exclude_from_schema=True)
+
+        parameters = Parameters(tool)
+        properties = {"return_direct": True} if tool.return_direct else {}
+        options = {"name": tool.name, "description": tool.description, "additional_properties": properties} | options
+        blocking, self._awaiting = (
+            ai_function(each, configure_parameter_binding=binding, exclude_result_schema=True, **options)
+            for each in (run, arun)
+        )
+        blocking.json_schema = parameters.schema
+        super().__init__(blocking)
+        self.underlying_method = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool.invoke
+
+    def invoke(self, arguments: Mapping[str, Any] | None = None, cancellation: CancellationToken | None = None) -> Any:
+        return self.inner_function.invoke(arguments, cancellation)
+
+    async def ainvoke(
+        self, arguments: Mapping[str, Any] | None = None, cancellation: CancellationToken | None = None
+    ) -> Any:
+        return await self._awaiting.ainvoke(arguments, cancellation)
+
+
+@contextlib.contextmanager
+def _tool_errors() -> Iterator[None]:
+    try:
+        yield
+    except ToolException as error:  # LangChain's way of telling the model
+        raise ToolError(str(error)) from error
+
+
+def _result(output: Any) -> Any:
+    if isinstance(output, ToolMessage):
+        if output.status == "error":
+            raise ToolError(output.text)
+        output = output.content
+    if isinstance(output, list) and output and all(isinstance(item, dict) and "type" in item for item in output):
+        with contextlib.suppress(KeyError, TypeError, AttributeError, ValueError):  # records that have a "type"
+            contents = from_blocks(output)
+            is_data = any(each["type"] == "text" and each.keys() - _TEXT_KEYS for each in output)
+            if not is_data and not any(isinstance(content, UnknownContent) for content in contents):
+                return contents
+    return output

@@ -1,0 +1,102 @@
+"""Content and messages, in both directions."""
+
+import binascii
+import contextlib
+import mimetypes
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
+
+from toolbind import (
+    AIContent,
+    ChatMessage,
+    DataContent,
+    ErrorContent,
+    FunctionCallContent,
+    FunctionResultContent,
+    TextContent,
+    UnknownContent,
+    UriContent,
+)
+from toolbind.kit import describe_content
+
+# What providers take as a tool's result. ToolNode would turn an audio or video block into base64 text.
+_BLOCK_TYPES = dict.fromkeys(["image/png", "image/jpeg", "image/gif", "image/webp", "image/*"], "image") | {
+    "application/pdf": "file"
+}
+_MEDIA = {"image": "image/*", "audio": "audio/*", "video": "video/*", "file": "application/octet-stream"}
+_ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"}
+
+
+def to_blocks(contents: list[AIContent]) -> tuple[list[Any], list[dict[str, Any]]]:
+    """Standard content blocks, and as JSON the files for which a note had to stand in."""
+    blocks, left_out = [], []
+    for content in contents:
+        if isinstance(content, DataContent | UriContent):
+            media_type = content.media_type.partition(";")[0].strip().lower()
+            if kind := _BLOCK_TYPES.get(media_type):
+                blocks.append({"type": kind, "mime_type": media_type} | _source(content, kind))
+                continue
+            left_out.append(content.to_dict())
+        blocks.append({"type": "text", "text": describe_content(content)})
+    return blocks, left_out
+
+
+def _source(content: DataContent | UriContent, kind: str) -> dict[str, Any]:
+    if isinstance(content, UriContent):
+        return {"url": content.uri}
+    named = {"extras": {"filename": content.name or "file.pdf"}} if kind == "file" else {}
+    return {"base64": content.base64} | named
+
+
+def from_blocks(blocks: list[Any]) -> list[AIContent]:
+    """Content from blocks in LangChain's standard form or a provider's."""
+    return list(map(_from_block, HumanMessage(blocks).content_blocks))
+
+
+def _from_block(block: Mapping[str, Any]) -> AIContent:
+    kind = block["type"]
+    if kind in ("text", "text-plain") and isinstance(block.get("text"), str):
+        return TextContent(block["text"])
+    if kind in _MEDIA:
+        url, media_type = block.get("url"), block.get("mime_type")
+        name = block.get("filename") or block.get("extras", {}).get("filename")
+        with contextlib.suppress(ValueError):
+            if "base64" in block:
+                return DataContent(binascii.a2b_base64(block["base64"]), media_type or _MEDIA[kind], name)
+            if url and url.startswith("data:"):
+                return DataContent(url, media_type, name)
+            if url:
+                return UriContent(url, media_type or mimetypes.guess_type(url)[0] or _MEDIA[kind])
+    return UnknownContent({"kind": f"langchain.{kind}", "block": dict(block)})
+
+
+def transcript(messages: Iterable[Any] | Mapping[str, Any]) -> list[ChatMessage]:
+    """A conversation in toolbind's own types. It takes any of LangChain's forms of message, or an agent's state."""
+    return list(map(_read, convert_to_messages(messages["messages"] if isinstance(messages, Mapping) else messages)))
+
+
+def _read(message: BaseMessage) -> ChatMessage:
+    if isinstance(message, ToolMessage):
+        return ChatMessage("tool", _result(message))
+    blocks = [block for block in message.content_blocks if block["type"] not in _CALL_BLOCKS]
+    contents = [_from_block(block) for block in blocks]
+    if not isinstance(message, AIMessage):
+        role = getattr(message, "role", message.type)
+        return ChatMessage(_ROLES.get(role, role), contents)
+    if refusal := message.additional_kwargs.get("refusal"):
+        contents.append(ErrorContent(refusal))
+    calls: list[Mapping[str, Any]] = [*message.tool_calls, *message.invalid_tool_calls]
+    contents += [FunctionCallContent(call["id"] or "", call["name"] or "", call["args"]) for call in calls]
+    return ChatMessage("assistant", contents)
+
+
+_CALL_BLOCKS = ("tool_call", "tool_call_chunk", "invalid_tool_call")
+
+
+def _result(message: ToolMessage) -> FunctionResultContent:
+    is_error = message.status == "error"
+    if isinstance(message.content, str):
+        return FunctionResultContent(message.tool_call_id, text=message.content, is_error=is_error)
+    return FunctionResultContent(message.tool_call_id, from_blocks(message.content), is_error=is_error)

@@ -1,0 +1,100 @@
+"""The schemas that LangChain is given."""
+
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+from urllib.parse import unquote
+
+from toolbind import AIFunctionDeclaration, DefinitionError
+from toolbind.kit import map_subschemas
+
+Schema = dict[str, Any]
+
+_LEVELS = 3  # how often a definition is spelled out inside itself
+_REPEATS = 12  # and how often definitions are repeated in all, since branching types grow exponentially
+
+
+def refuse_bare_config(function: AIFunctionDeclaration) -> None:
+    """`@tool` would inject a `RunnableConfig`. To toolbind it is a TypedDict like any other, for the model to fill."""
+    root = function.json_schema
+    for name, schema in root.get("properties", {}).items():
+        for arm in schema.get("anyOf", [schema]) if isinstance(schema, dict) else ():
+            if isinstance(arm, dict) and arm.get("$ref", "").startswith("#"):
+                arm = _target(arm["$ref"], root)
+            if isinstance(arm, dict) and arm.get("properties", {}).keys() >= {"configurable", "recursion_limit"}:
+                raise DefinitionError(
+                    f"Parameter {name!r} of {function.name} is a RunnableConfig, which the model would see and set. "
+                    "Annotate it with FromServices[RunnableConfig]."
+                )
+
+
+def surviving(schema: Schema) -> Schema:
+    """`schema`, with any recursion unrolled, since LangChain inlines references and leaves `{}` at a cycle.
+
+    Where the unrolling ends, a description points to the shape further up.
+    """
+    schema = {"type": "object", "properties": {}} | schema
+    targets: dict[str, Any] = {}
+    links: dict[str, list[str]] = {}
+    waiting = ["#"]
+    while waiting:
+        if (ref := waiting.pop()) not in links:
+            targets[ref] = _target(ref, schema)
+            links[ref] = _references(targets[ref])
+            waiting += links[ref]
+    try:
+        TopologicalSorter(links).prepare()
+    except CycleError:
+        return _Unrolling(targets, {ref for ref in links if links[ref]}).node(targets["#"], ())
+    return schema
+
+
+def _target(ref: str, root: Schema) -> Schema:
+    found: Any = root
+    for part in ref.split("/")[1:]:
+        found = found[int(part) if isinstance(found, list) else unquote(part).replace("~1", "/").replace("~0", "~")]
+    if isinstance(found, bool):
+        return {} if found else {"not": {}}
+    return {key: value for key, value in found.items() if key not in ("$defs", "definitions")}
+
+
+def _references(schema: Schema) -> list[str]:
+    found = []
+
+    def visit(node: Schema) -> None:
+        if node.get("$ref", "").startswith("#"):
+            found.append(node["$ref"])
+        map_subschemas(node, visit)
+
+    visit(schema)
+    return found
+
+
+class _Unrolling:
+    def __init__(self, targets: dict[str, Schema], branching: set[str]) -> None:
+        self._targets = targets
+        self._branching = branching  # the definitions that refer to others; the rest are always spelled out
+        self._seen: set[str] = set()
+        self._repeats = 0
+
+    def node(self, schema: Schema, around: tuple[str, ...]) -> Schema:
+        ref = schema.get("$ref", "")
+        # A discriminator's mapping names definitions, which are gone. Each arm still has its tag.
+        own = {key: value for key, value in schema.items() if key != "discriminator"}
+        own = map_subschemas(own, lambda child: self.node(child, around))
+        if ref not in self._targets:
+            return own
+        del own["$ref"]
+        target, name = self._targets[ref], "arguments" if ref == "#" else ref.rpartition("/")[2]
+        is_repeat = ref in self._seen and ref in self._branching
+        self._seen.add(ref)
+        if is_repeat and (around.count(ref) == _LEVELS or self._repeats == _REPEATS):
+            result = {"type": target["type"]} if "type" in target else {}
+            label = f"Has the shape that is marked [{name}], nested to any depth."
+        else:
+            self._repeats += is_repeat
+            result = self.node(target, (*around, ref))
+            label = f"[{name}]" if ref in self._branching else ""
+        result |= own
+        if label:
+            result["description"] = f"{result.get('description', '')} {label}".lstrip()
+        return result
