@@ -1,6 +1,7 @@
 """The evaluation package beside its peers. Run as a script, it times loading and reporting at two sizes."""
 
 import asyncio
+import gc
 import json
 import os
 import tempfile
@@ -108,6 +109,7 @@ def scaling(size: int) -> dict[str, float]:
     seconds = {}
 
     def timed(step: str, work: Callable[[], T]) -> T:
+        gc.collect()  # so that no step pays for the garbage of the one before
         start = time.process_time()
         result = work()
         seconds[step] = time.process_time() - start

@@ -193,6 +193,8 @@ BOMB = "- {a0: &a0 [x, x], " + ", ".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]" fo
         ("yaml", "- input: {{name}}", "a key must be text"),
         ("yaml", "- &a {input: *a}", "holds itself"),
         pytest.param("yaml", BOMB, "aliases expand", id="aliases"),
+        ("yaml", "- name:\xa0a\n  input: b", "line 1: a no-break space"),
+        ("csv", "```csv\ninput\nHello\n```", "code fence"),
         ("xlsx", "PK", "format isn't known"),
     ],
 )

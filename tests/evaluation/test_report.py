@@ -14,6 +14,7 @@ from toolbind_eval import (
     EvaluationError,
     Grounding,
     StringMetric,
+    ToolDefinitions,
     evaluate,
     write_report,
 )
@@ -78,6 +79,8 @@ def test_markup_stays_text_and_images_show(browse):
         markup, ChatMessage("user", UriContent("link.png", "image/png")), Grounding(markup, DataContent(PNG)), markup
     )
 
+    case.contexts += (ToolDefinitions({"name": "the_tool", "description": markup}),)
+
     def label():
         return StringMetric(markup, markup, markup, None, [Diagnostic("info", markup)], {markup: markup, "n": 0.5})
 
@@ -89,7 +92,7 @@ def test_markup_stays_text_and_images_show(browse):
     assert page.inner_text("h1") == markup + "b" and page.title().startswith(markup)
     assert detail.count(markup) >= 12 and "[image/png at link.png]" in detail and "11 tokens" in detail
     assert (page.locator("u").count(), page.locator("script").count()) == (0, 2)
-    page.wait_for_load_state()
+    assert f"the_tool: {markup}" in detail
     assert (
         page.eval_on_selector_all("img", "all => Promise.all(all.map(i => i.decode().then(() => i.width)))") == [1] * 3
     )

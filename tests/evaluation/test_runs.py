@@ -61,7 +61,8 @@ def test_everything_survives_the_store():
 
 
 def test_an_adapters_run_is_a_response():
-    chat = pytest.importorskip("toolbind_openai").chat
+    pytest.importorskip("openai")
+    from toolbind_openai import chat
     from toolbind_openai.testing import scripted_client
 
     def find(order: int) -> str:
@@ -69,7 +70,7 @@ def test_an_adapters_run_is_a_response():
         return "shipped"
 
     def target(case):
-        call = {"name": "find", "arguments": {"order": 7}}
+        call = ("find", {"order": 7})
         client = scripted_client([[call], "It has shipped." if case.name == "ends" else [call]])
         return chat.run(client, [find], model="m", messages=[{"role": "user", "content": case.text}], max_turns=2)
 

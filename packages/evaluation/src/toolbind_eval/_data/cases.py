@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from toolbind import AIContent, ChatMessage, ChatResponse, EvaluationContext, FunctionCallContent, Run
 
-from .contexts import load_context
+from .contexts import ContextLoader, load_context
 
 Messages = str | ChatMessage | Iterable[str | ChatMessage | Mapping[str, Any]]
 Response = str | ChatMessage | Iterable[ChatMessage] | ChatResponse | Run[Any]
@@ -69,10 +69,10 @@ class Case:
         }
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+    def from_dict(cls, data: Mapping[str, Any], _load: ContextLoader = load_context) -> Self:
         """Read what `to_dict` gave."""
         messages = [ChatMessage.from_dict(message) for message in data["messages"]]
-        contexts = [load_context(context) for context in data["contexts"]]
+        contexts = [_load(context) for context in data["contexts"]]
         return cls(data["name"], messages, contexts, data["tags"], metadata=data["metadata"])
 
 

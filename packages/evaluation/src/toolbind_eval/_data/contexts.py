@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
 from toolbind import (
@@ -20,6 +20,7 @@ from toolbind.kit import describe_content, dump_json
 from .expected import ExpectedCall, from_pattern, to_pattern
 
 Contents = str | AIContent | Iterable[str | AIContent]
+ContextLoader = Callable[[Mapping[str, Any]], EvaluationContext]
 
 
 class _Passage(EvaluationContext):
@@ -146,3 +147,15 @@ _RESERVED: dict[str, type[EvaluationContext]] = {
 def load_context(data: Mapping[str, Any]) -> EvaluationContext:
     """A stored context: of its own class when its name is reserved, and a generic one otherwise."""
     return _RESERVED.get(data["name"], EvaluationContext).from_dict(data)
+
+
+def sharing_loader() -> ContextLoader:
+    """A `load_context` that gives one object for equal contexts, since a store repeats them in case after case."""
+    loaded: dict[str, EvaluationContext] = {}
+
+    def load(data: Mapping[str, Any]) -> EvaluationContext:
+        if (key := dump_json(data)) not in loaded:
+            loaded[key] = load_context(data)
+        return loaded[key]
+
+    return load

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal, Self
 from toolbind import EvaluationContext
 from toolbind.kit import dump_json
 
-from .contexts import load_context
+from .contexts import ContextLoader, load_context
 
 Status = Literal["passed", "failed", "errored"]
 
@@ -130,7 +130,7 @@ class Metric(HasStatus):
         }
 
     @staticmethod
-    def from_dict(data: Mapping[str, Any]) -> Metric:
+    def from_dict(data: Mapping[str, Any], _load: ContextLoader = load_context) -> Metric:
         """Read what `to_dict` gave."""
         meaning = data["interpretation"]
         metric = _KINDS[data["kind"]](
@@ -140,7 +140,7 @@ class Metric(HasStatus):
             meaning and Interpretation(meaning["rating"], meaning["failed"]),
             [Diagnostic(note["severity"], note["message"]) for note in data["diagnostics"]],
             data["metadata"],
-            {name: load_context(context) for name, context in data["context"].items()},
+            {name: _load(context) for name, context in data["context"].items()},
         )
         if isinstance(metric, NumericMetric):
             metric.higher_is_better = data["higher_is_better"]

@@ -35,6 +35,8 @@ def load_cases(path: str | os.PathLike[str], *, encoding: str = "utf-8-sig") -> 
     try:
         # Systems differ in how they store accents, and names must pair across them.
         text = unicodedata.normalize("NFC", file.read_text(encoding))
+        if text.lstrip().startswith("```"):
+            raise Fault(1, "the file is wrapped in a Markdown code fence. Remove the ``` lines")
         cases = _build(*read(text)) if text.strip() else []
     except OSError as error:
         raise DatasetError(f"{file} can't be read: {error.strerror}.") from error

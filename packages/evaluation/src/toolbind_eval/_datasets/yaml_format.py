@@ -24,6 +24,8 @@ def read_yaml(text: str) -> tuple[list[Entry], dict[str, Any]]:
     try:
         documents = list(yaml.compose_all(text, _Loader))
     except yaml.MarkedYAMLError as error:
+        if (pasted := text.find(":\xa0")) >= 0:
+            raise Fault(text.count("\n", 0, pasted) + 1, "a no-break space follows the colon. Type a space") from error
         line = min(error.problem_mark.line if error.problem_mark else 0, text.rstrip().count("\n"))
         begun = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         source = text.split("\n")[line][:40]

@@ -15,12 +15,14 @@ if TYPE_CHECKING:
 
 
 class LangChainJudge:
-    """Judges with a chat model, at temperature 0 unless the model has a temperature of its own."""
+    """Judges with a chat model, at temperature 0 unless the model was given a temperature."""
 
     def __init__(self, model: BaseChatModel) -> None:
         require("langchain_core", "langchain")
         self.model = model
-        self._cold = "temperature" in getattr(type(model), "model_fields", ()) and vars(model)["temperature"] is None
+        fields = vars(model)
+        chosen = fields.get("temperature") is not None and "temperature" in model.model_fields_set
+        self._cold = "temperature" in fields and not chosen
         self._structured = True
         self.identity = _identity(model)
         """What the judge's replies depend on."""

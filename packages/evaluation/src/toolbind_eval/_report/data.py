@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from toolbind import AIContent, ChatMessage, DataContent, EvaluationContext, FunctionCallContent, FunctionResultContent
@@ -11,6 +13,7 @@ from toolbind.kit import describe_content
 
 from .._analysis.comparison import Comparison
 from .._analysis.summary import duration, figure
+from .._data.contexts import ToolDefinitions
 from .._data.metrics import Metric, NumericMetric
 from .._data.results import CaseResult
 from .._judging.judge import is_image
@@ -25,11 +28,29 @@ class _Parts:
         self.numbers: dict[tuple[str, str, str], int] = {}
 
     def of(self, contents: Iterable[AIContent]) -> list[int]:
-        parts = (part for content in contents for part in _shown(content))
+        return self._number(part for content in contents for part in _shown(content))
+
+    def context(self, context: EvaluationContext) -> list[int]:
+        if context.name == ToolDefinitions.NAME:
+            with suppress(ValueError, KeyError, TypeError):  # a context that only borrows the name is shown as it is
+                return self._number([_tool(describe_content(content)) for content in context.contents])
+        return self.of(context.contents)
+
+    def _number(self, parts: Iterable[tuple[str, str, str]]) -> list[int]:
         return [self.numbers.setdefault(part, len(self.numbers)) for part in parts]
 
     def messages(self, messages: Iterable[ChatMessage]) -> list[tuple[str, list[int]]]:
         return [(message.role, self.of(message.contents)) for message in messages]
+
+
+@functools.lru_cache(maxsize=1024)
+def _tool(definition: str) -> tuple[str, str, str]:
+    tool = json.loads(definition)
+    return (
+        "tool",
+        f"{tool['name']}: {tool['description']}",
+        json.dumps(tool["parameters"], indent=2, ensure_ascii=False),
+    )
 
 
 def _shown(content: AIContent) -> list[tuple[str, str, str]]:
@@ -60,7 +81,7 @@ def case_data(run: EvaluationRun, baseline: EvaluationRun | None, comparison: Co
             "repeat": result.repeat,
             "tags": result.case.tags,
             "messages": parts.messages(result.case.messages),
-            "contexts": [(name, parts.of(context.contents)) for name, context in contexts.items()],
+            "contexts": [(name, parts.context(context)) for name, context in contexts.items()],
             "baseline": before and _outcome(before, parts),
         }
         cases.append(case | _outcome(result, parts))
@@ -91,7 +112,7 @@ def _metric(metric: Metric) -> dict[str, Any]:
     value = "no value" if metric.value is None else _value(metric.value)
     if isinstance(metric, NumericMetric) and metric.interpretation:
         value += f" ({metric.interpretation.rating})"
-    reason = metric.error or metric.reason or ""
+    reason = str(metric.error or metric.reason or "")
     return {"name": metric.name, "status": metric.status, "value": value, "reason": reason, "notes": " · ".join(notes)}
 
 

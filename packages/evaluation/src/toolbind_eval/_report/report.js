@@ -18,6 +18,7 @@ function part(number) {
   const [kind, label, text] = parts[number];
   if (kind === "image") return Object.assign(element("img"), { src: text, alt: label });
   if (kind === "text") return element("p", "text", text);
+  if (kind === "tool") return element("details", "", [element("summary", "", label), element("pre", "", text)]);
   return element("pre", kind, [element("b", "", label), " ", text]);
 }
 

@@ -11,6 +11,7 @@ from toolbind import ChatResponse
 from toolbind.kit import dump_json
 
 from .._data.cases import Case
+from .._data.contexts import ContextLoader
 from .._data.metrics import Metric
 from .._data.results import CaseResult
 
@@ -51,7 +52,7 @@ def encode(run: str, record: Record, case_json: str) -> bytes:
     return f'{dump_json(fields)[:-1]},"case":{case_json}}}\n'.encode()
 
 
-def decode(line: bytes) -> tuple[str, Record]:
+def decode(line: bytes, load: ContextLoader) -> tuple[str, Record]:
     """The run's name and the record. Raises `ValueError` with the cause, and `json`'s own if it isn't JSON."""
     data = json.loads(line.decode("utf-8-sig"))
     try:
@@ -60,21 +61,22 @@ def decode(line: bytes) -> tuple[str, Record]:
                 f"it has format version {data['format_version']!r}, and this toolbind-eval reads up to "
                 f"{FORMAT_VERSION}. Upgrade toolbind-eval"
             )
-        return str(data["run"]), Record(_result(data), int(data["index"]), data["fingerprint"], int(data["revision"]))
+        record = Record(_result(data, load), int(data["index"]), data["fingerprint"], int(data["revision"]))
+        return str(data["run"]), record
     except KeyError as error:
         raise ValueError(f"{error} is missing or unknown") from error
     except (TypeError, AttributeError) as error:
         raise ValueError(f"it is not a stored result ({error})") from error
 
 
-def _result(data: dict[str, Any]) -> CaseResult:
+def _result(data: dict[str, Any], load: ContextLoader) -> CaseResult:
     return CaseResult(
-        Case.from_dict(data["case"]),
+        Case.from_dict(data["case"], load),
         int(data["repeat"]),
         datetime.fromisoformat(data["started"]),
         float(data["latency"]),
         data["response"] and ChatResponse.from_dict(data["response"]),
         data["finish_reason"],
         data["error"],
-        {metric["name"]: Metric.from_dict(metric) for metric in data["metrics"]},
+        {metric["name"]: Metric.from_dict(metric, load) for metric in data["metrics"]},
     )

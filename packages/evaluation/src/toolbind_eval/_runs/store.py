@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import json
 import os
@@ -13,6 +14,7 @@ from datetime import UTC, datetime
 from io import FileIO
 from pathlib import Path
 
+from .._data.contexts import sharing_loader
 from .._errors import StoreError
 from .records import Record, decode
 
@@ -46,7 +48,8 @@ class Store:
 
     def read(self, run: str) -> list[Record]:
         """The results that stand, in their datasets' order. A later try at a case replaces an earlier one."""
-        records = [record for file in self._files(run) for _, record in _read(file)]
+        with _collector_paused():
+            records = [record for file in self._files(run) for _, record in _read(file)]
         records.sort(key=lambda record: (record.revision, record.result.started))
         current = {record.result.name: record for record in records}
         standing = {
@@ -69,11 +72,12 @@ class Store:
 
 
 def _read(file: Path) -> Iterator[tuple[str, Record]]:
+    load = sharing_loader()
     with _reporting(f"{file} can't be read"), file.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             try:
                 if not line.isspace():
-                    yield decode(line)
+                    yield decode(line, load)
             except ValueError as error:
                 unreadable = isinstance(error, json.JSONDecodeError | UnicodeDecodeError)
                 if unreadable and not line.endswith(b"\n"):
@@ -111,6 +115,18 @@ class Writer:
             self._file.close()
             if not self._path.stat().st_size:
                 self._path.unlink()
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loading makes no cycles, and looking for them again and again would take over half of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @contextmanager
