@@ -231,6 +231,13 @@ async def test_quick_evaluators_give_the_same_once_they_run_inline():
     assert all(result == results[0] and result.passed for result in results)
 
 
+@pytest.mark.filterwarnings("ignore:coroutine 'sleep' was never awaited")
+async def test_a_function_that_is_mostly_quick_may_run_its_own_loop():
+    scorer = evaluator(lambda text: text == "quick" or asyncio.run(asyncio.sleep(0, True)))
+    for text in ["quick"] * 20 + ["slow"] * 2:
+        assert (await scorer.aevaluate("?", text)).passed
+
+
 def test_one_metric_never_hides_another():
     with pytest.raises(ValueError, match="Two evaluators give the metric 'F1'"):
         CompositeEvaluator(F1(), F1(0.9))

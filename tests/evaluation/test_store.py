@@ -49,6 +49,13 @@ def test_resume_redoes_what_is_unfinished_errored_or_changed():
     assert [len(redone(cases, F1(0.9), judge=ScriptedJudge(identity=model))) for model in "aab"] == [5, 0, 5]
 
 
+def test_resume_notices_a_changed_judge_that_has_no_identity():
+    def judge(score):
+        return lambda messages, schema: json.dumps({"score": score})
+
+    assert [len(redone(echo_cases(1), te.Fluency(), judge=judge(score))) for score in (5, 5, 4)] == [1, 0, 1]
+
+
 def containing(word):
     return lambda text: word in text
 

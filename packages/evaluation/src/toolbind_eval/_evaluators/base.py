@@ -69,9 +69,9 @@ class Evaluator:
         return started if isinstance(started, list) else run_sync(self._finish(sample, started))
 
     async def _ascore(self, sample: Sample) -> list[Metric]:
-        if self._quick or is_async(self.measure):
-            started = self._start(sample)
-        else:
+        started = self._start(sample) if self._quick or is_async(self.measure) else None
+        # Code that is quick for most samples may call asyncio.run for some, which only works on a thread.
+        if started is None or (isinstance(started, list) and "running event loop" in (started[0].error or "")):
             started = await guarded(run_in_thread(self._start, sample), sample.cancellation)
         return started if isinstance(started, list) else await self._finish(sample, started)
 
@@ -88,6 +88,7 @@ class Evaluator:
             vars(self)["_quick"] = not waits and perf_counter() - start < _QUICK  # a subclass may be frozen
             return cast(Awaitable[Measured], measured) if waits else self._complete(sample, measured)
         except BaseException as error:
+            vars(self)["_quick"] = False
             return self._fail(sample, error)
 
     async def _finish(self, sample: Sample, pending: Awaitable[Measured]) -> list[Metric]:

@@ -53,10 +53,11 @@ async def ask(
             return read(_parse(stored)), _cost(stored.model, Usage(), cached=True)
         except ValueError:
             pass  # a damaged entry is asked for again, and replaced
+    complete: Any = getattr(judge, "complete", judge)  # a plain function will do
     spent, fault = Usage(), ""
     for _ in range(2):
         try:
-            reply = as_response(await call(judge.complete, messages, schema))
+            reply = as_response(await call(complete, messages, schema))
         except Exception as error:
             raise EvaluationError(f"The judge failed: {explain(error)}") from error
         spent += reply.usage or Usage()

@@ -21,7 +21,7 @@ _DEPTH = 40
 def fingerprint(evaluator: Evaluator, judge: object, source: str | None = None) -> bytes:
     """`source` names the run whose responses are scored again, if any."""
     identity = getattr(judge, "identity", None)
-    described = _Describer().describe([evaluator, type(judge) if identity is None else identity, source])
+    described = _Describer().describe([evaluator, judge if identity is None else identity, source])
     return hashlib.sha256(ascii(described).encode()).digest()
 
 
