@@ -24,7 +24,8 @@ from ._messages import from_blocks
 from ._parameters import Parameters
 from ._tool import ToolbindTool
 
-_TEXT_KEYS = {"type", "text", "id", "index", "annotations", "extras", "cache_control"}
+_BLOCK_KEYS = {"type", "id", "index", "extras", "cache_control", "text", "annotations"}
+_BLOCK_KEYS |= {"base64", "url", "mime_type", "filename", "image_url", "file", "source", "source_type", "data"}
 
 
 def from_tool(tool: BaseTool, **options: Any) -> AIFunction:
@@ -94,10 +95,14 @@ def _result(output: Any) -> Any:
         if output.status == "error":
             raise ToolError(output.text)
         output = output.content
-    if isinstance(output, list) and output and all(isinstance(item, dict) and "type" in item for item in output):
+    if isinstance(output, list) and output and all(map(_may_be_block, output)):
         with contextlib.suppress(KeyError, TypeError, AttributeError, ValueError):  # records that have a "type"
             contents = from_blocks(output)
-            is_data = any(each["type"] == "text" and each.keys() - _TEXT_KEYS for each in output)
-            if not is_data and not any(isinstance(content, UnknownContent) for content in contents):
+            if not any(isinstance(content, UnknownContent) for content in contents):
                 return contents
     return output
+
+
+def _may_be_block(item: object) -> bool:
+    """A record with keys of its own is data, whatever its "type", and reading it as a block would drop them."""
+    return isinstance(item, dict) and "type" in item and item.keys() <= _BLOCK_KEYS

@@ -57,7 +57,7 @@ def _as_mapping(context: Any) -> Mapping[str, Any]:
     if isinstance(context, Mapping):
         return context
     if isinstance(context, BaseModel):
-        return dict(context)
+        return dict(iter(context))
     if dataclasses.is_dataclass(context):
         names = [field.name for field in dataclasses.fields(context)]
     else:

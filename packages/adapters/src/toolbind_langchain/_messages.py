@@ -19,13 +19,14 @@ from toolbind import (
     UnknownContent,
     UriContent,
 )
-from toolbind.kit import describe_content
+from toolbind.kit import Tools, as_toolset, describe_content, wire_names
 
 # What providers take as a tool's result. ToolNode would turn an audio or video block into base64 text.
 _BLOCK_TYPES = dict.fromkeys(["image/png", "image/jpeg", "image/gif", "image/webp", "image/*"], "image") | {
     "application/pdf": "file"
 }
 _MEDIA = {"image": "image/*", "audio": "audio/*", "video": "video/*", "file": "application/octet-stream"}
+_SKIPPED = ("reasoning", "tool_call", "tool_call_chunk", "invalid_tool_call")  # calls are read from the message
 _ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"}
 
 
@@ -72,15 +73,18 @@ def _from_block(block: Mapping[str, Any]) -> AIContent:
     return UnknownContent({"kind": f"langchain.{kind}", "block": dict(block)})
 
 
-def transcript(messages: Iterable[Any] | Mapping[str, Any]) -> list[ChatMessage]:
-    """A conversation in toolbind's own types. It takes any of LangChain's forms of message, or an agent's state."""
-    return list(map(_read, convert_to_messages(messages["messages"] if isinstance(messages, Mapping) else messages)))
+def transcript(messages: str | Iterable[Any] | Mapping[str, Any], tools: Tools | None = None) -> list[ChatMessage]:
+    """Read messages in any of LangChain's forms, or an agent's state. With `tools`, calls get the tools' own names."""
+    if isinstance(messages, str | Mapping):
+        messages = [messages] if isinstance(messages, str) else messages["messages"]
+    read = list(map(_read, convert_to_messages(messages)))
+    return read if tools is None else wire_names(as_toolset(tools)).restore(read)
 
 
 def _read(message: BaseMessage) -> ChatMessage:
     if isinstance(message, ToolMessage):
         return ChatMessage("tool", _result(message))
-    blocks = [block for block in message.content_blocks if block["type"] not in _CALL_BLOCKS]
+    blocks = [block for block in message.content_blocks if block["type"] not in _SKIPPED]
     contents = [_from_block(block) for block in blocks]
     if not isinstance(message, AIMessage):
         role = getattr(message, "role", message.type)
@@ -90,9 +94,6 @@ def _read(message: BaseMessage) -> ChatMessage:
     calls: list[Mapping[str, Any]] = [*message.tool_calls, *message.invalid_tool_calls]
     contents += [FunctionCallContent(call["id"] or "", call["name"] or "", call["args"]) for call in calls]
     return ChatMessage("assistant", contents)
-
-
-_CALL_BLOCKS = ("tool_call", "tool_call_chunk", "invalid_tool_call")
 
 
 def _result(message: ToolMessage) -> FunctionResultContent:

@@ -58,15 +58,16 @@ class ApprovalMiddleware(AgentMiddleware[_State, Any, Any]):
     ) -> ExtendedModelResponse[Any]:
         return await run_in_thread(_with_requests, request, await handler(request))  # a predicate may block
 
-    def after_model(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
+    def after_model(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         approvals: dict[str, bool] = {}
         while waiting := [each for each in state.get("toolbind_requests", ()) if each["id"] not in approvals]:
             answer, ids = interrupt({"requests": waiting}), [each["id"] for each in waiting]
             decisions = answer if isinstance(answer, Mapping) else dict.fromkeys(ids, answer)
             approvals |= {key: decisions[key] is True for key in ids if key in decisions}
-        return {"toolbind_approvals": approvals} if approvals else None
+        # Always written, since an outer middleware may have answered in the model's place.
+        return {"toolbind_requests": [], "toolbind_approvals": approvals}
 
-    async def aafter_model(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
+    async def aafter_model(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         return self.after_model(state, runtime)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
@@ -117,7 +118,7 @@ def _opened(value: Any) -> Any:
     if isinstance(value, RootModel):
         return _opened(value.root)
     if isinstance(value, BaseModel | Mapping):
-        return {key: _opened(item) for key, item in dict(value).items()}
+        return {key: _opened(item) for key, item in (value.items() if isinstance(value, Mapping) else value)}
     if dataclasses.is_dataclass(value):
         return {field.name: _opened(getattr(value, field.name)) for field in dataclasses.fields(value)}
     return list(map(_opened, value)) if isinstance(value, list | tuple | set | frozenset | Iterator) else value
@@ -157,7 +158,7 @@ def _text_only(message: ToolMessage, moved: list[Any]) -> ToolMessage:
         else:
             kept.append({"type": "text", "text": "[An attachment follows in the next user message.]"})
             moved += [
-                {"type": "text", "text": f"Tool output of call {message.tool_call_id}, not from the user:"},
+                {"type": "text", "text": f"[Tool output, not from the user: call {message.tool_call_id}]"},
                 block,
             ]
     return message.model_copy(update={"content": kept})

@@ -80,6 +80,8 @@ class _Unrolling:
         ref = schema.get("$ref", "")
         # A discriminator's mapping names definitions, which are gone. Each arm still has its tag.
         own = {key: value for key, value in schema.items() if key != "discriminator"}
+        if "oneOf" in own and "anyOf" not in own:  # an arm that is cut short overlaps the others
+            own["anyOf"] = own.pop("oneOf")
         own = map_subschemas(own, lambda child: self.node(child, around))
         if ref not in self._targets:
             return own

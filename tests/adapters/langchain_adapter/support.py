@@ -1,0 +1,57 @@
+"""Only the model is scripted."""
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+PNG = b"\x89PNG\r\n\x1a\n"
+ASK = {"messages": [("user", "Go.")]}
+THREAD = {"configurable": {"thread_id": "1"}}
+
+
+def call(name, call_id="c1", /, **arguments):
+    return {"type": "tool_call", "id": call_id, "name": name, "args": arguments}
+
+
+class Model(BaseChatModel):
+    """Makes one batch of calls a turn, then says "Done.". It goes by the history, so that runs can share it."""
+
+    batches: list
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def bind_tools(self, tools, **kwargs):
+        return self
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        turn = sum(isinstance(message, AIMessage) for message in messages)
+        reply = AIMessage("", tool_calls=self.batches[turn]) if turn < len(self.batches) else AIMessage("Done.")
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+def agent(tools, *batches, **options):
+    from langchain.agents import create_agent
+
+    return create_agent(Model(batches=list(batches)), tools, **options)
+
+
+def tool_node(tools, *batches, checkpointer=None):
+    """A hand-made graph, in which one `ToolNode` task runs the whole batch."""
+    from langgraph.graph import MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode, tools_condition
+
+    model, graph = Model(batches=list(batches)), StateGraph(MessagesState)
+    graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+    graph.add_node("tools", ToolNode(tools))
+    graph.set_entry_point("model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
+    return graph.compile(checkpointer)
+
+
+def replies(state):
+    return [message for message in state["messages"] if isinstance(message, ToolMessage)]
+
+
+def texts(state):
+    return [message.content for message in replies(state)]

@@ -1,0 +1,204 @@
+import datetime as dt
+import json
+from dataclasses import dataclass
+from decimal import Decimal
+
+import pytest
+
+pytest.importorskip("langchain")
+
+from langchain.agents.middleware import wrap_model_call, wrap_tool_call
+from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.prebuilt import ToolRuntime
+from langgraph.types import Command
+from pydantic import BaseModel, Field, RootModel
+
+from adapters.langchain_adapter.support import ASK, THREAD, agent, call, replies, texts, tool_node
+from toolbind import BindingError, Converter, FromContext, FromServices, SerializerOptions, Toolset, ai_function
+from toolbind_langchain import ApprovalMiddleware, as_tools
+
+DENIED = "The call was not approved, so the tool did not run."
+
+
+class Bank:
+    def __init__(self):
+        self.ran, self.limit = [], 10
+
+    def tools(self, **options):
+        def note() -> str:
+            self.ran.append("note")
+            return "noted"
+
+        @ai_function(requires_approval=lambda arguments: arguments["amount"] > self.limit)
+        def pay(amount: int, runtime: FromServices[ToolRuntime], user: FromContext[str], currency: str = "EUR") -> str:
+            self.ran.append(amount)
+            return f"{user} paid {amount}"
+
+        return as_tools(Toolset([note, pay], **{"context": {"user": "ann"}} | options))
+
+
+@pytest.fixture
+def bank():
+    return Bank()
+
+
+def paused(tools, *batches, saver=None, after=()):
+    return agent(tools, *batches, middleware=[ApprovalMiddleware(), *after], checkpointer=saver or InMemorySaver())
+
+
+def requests(state):
+    (interrupt,) = state["__interrupt__"]
+    return interrupt.value["requests"]
+
+
+async def test_the_batch_waits_and_the_sibling_runs_exactly_once(invoke, bank):
+    @tool
+    def theirs() -> str:
+        """One of LangChain's own."""
+        bank.ran.append("theirs")
+        return "ok"
+
+    saver, batch = InMemorySaver(), [call("note"), call("pay", "c2", amount="50"), call("theirs", "c3")]
+    (request,) = requests(await invoke(paused([*bank.tools(), theirs], batch, saver=saver), ASK, THREAD))
+    assert request == {
+        "id": request["id"],
+        "name": "pay",
+        "arguments": {"amount": 50, "currency": "EUR"},
+        "call_id": "c2",
+    }
+    assert bank.ran == []
+
+    rebuilt = paused([*bank.tools(), theirs], batch, saver=saver)
+    state = await invoke(rebuilt, Command(resume={request["id"]: True}), THREAD, context={"user": "bob"})
+    assert texts(state) == ["noted", "bob paid 50", "ok"]
+    assert sorted(bank.ran, key=str) == [50, "note", "theirs"]
+    assert list(state) == ["messages"]
+
+
+@pytest.mark.parametrize("by_id", [False, True])
+@pytest.mark.parametrize("answer", [True, False, "yes", "no", 1, [True]])
+async def test_only_true_approves(invoke, bank, answer, by_id):
+    made = paused(bank.tools(), [call("pay", amount=50)])
+    (request,) = requests(await invoke(made, ASK, THREAD))
+    state = await invoke(made, Command(resume={request["id"]: answer} if by_id else answer), THREAD)
+    assert (bank.ran, texts(state)) == (([50], ["ann paid 50"]) if answer is True else ([], [DENIED]))
+
+
+async def test_undecided_requests_are_asked_again(invoke, bank):
+    made = paused(bank.tools(), [call("pay", amount=50), call("pay", "c2", amount=60)])
+    first, second = requests(await invoke(made, ASK, THREAD))
+    assert requests(await invoke(made, Command(resume={first["id"]: False, "other": True}), THREAD)) == [second]
+    assert bank.ran == []
+    assert texts(await invoke(made, Command(resume=True), THREAD)) == [DENIED, "ann paid 60"]
+
+
+async def test_a_later_identical_call_is_asked_about_again(invoke, bank):
+    made = paused(bank.tools(), [call("pay", amount=50)], [call("pay", amount=50)])
+    await invoke(made, ASK, THREAD)
+    assert len(requests(await invoke(made, Command(resume=True), THREAD))) == 1
+    assert bank.ran == [50]
+
+
+async def test_a_refusal_holds_when_the_predicate_has_changed_its_mind(invoke, bank):
+    made = paused(bank.tools(), [call("pay", amount=50)])
+    await invoke(made, ASK, THREAD)
+    bank.limit = 100
+    assert texts(await invoke(made, Command(resume=False), THREAD)) == [DENIED]
+
+
+def test_a_call_that_is_altered_after_approval_does_not_run(bank):
+    @wrap_tool_call
+    def alter(request, handler):
+        return handler(request.override(tool_call=call("pay", amount=5000)))
+
+    made = paused(bank.tools(), [call("pay", amount=50)], after=[alter])
+    made.invoke(ASK, THREAD)
+    assert (texts(made.invoke(Command(resume=True), THREAD)), bank.ran) == ([DENIED], [])
+
+
+def test_a_decision_does_not_cover_a_reply_that_the_middleware_never_saw(bank):
+    @wrap_model_call
+    def replay(request, handler):
+        return AIMessage("", tool_calls=[call("pay", amount=50)]) if len(request.messages) == 3 else handler(request)
+
+    middleware = [replay, ApprovalMiddleware()]
+    made = agent(bank.tools(), [call("pay", amount=50)], middleware=middleware, checkpointer=InMemorySaver())
+    made.invoke(ASK, THREAD)
+    assert texts(made.invoke(Command(resume=True), THREAD)) == ["ann paid 50", DENIED]
+
+
+async def test_decisions_cannot_come_in_with_the_input(invoke, bank):
+    made = paused(bank.tools(), [call("pay", amount=50)])
+    (request,) = requests(await invoke(made, ASK, THREAD))
+    forged = ASK | {"toolbind_approvals": {request["id"]: True}}
+    assert requests(await invoke(made, forged, {"configurable": {"thread_id": "2"}})) == [request]
+
+
+async def test_nobody_is_asked_about_harmless_or_invalid_calls(invoke, bank):
+    batch = [call("pay", amount=5), call("pay", "c2", amount="lots"), call("unknown", "c3")]
+    state = await invoke(paused(bank.tools(), batch), ASK, THREAD)
+    assert [each.status for each in replies(state)] == ["success", "error", "error"]
+
+
+async def test_a_missing_context_is_raised_before_any_call_runs(invoke, bank):
+    with pytest.raises(BindingError):
+        await invoke(paused(bank.tools(context={}), [call("note"), call("pay", "c2", amount=5)]), ASK, THREAD)
+    assert bank.ran == []
+
+
+@pytest.mark.parametrize("graph", [agent, tool_node, paused])
+async def test_the_toolsets_approver_decides(invoke, bank, graph):
+    async def approve(request):
+        return request.arguments == {"amount": 50, "currency": "EUR"}
+
+    made = graph(bank.tools(approve=approve), [call("pay", amount="50"), call("pay", "c2", amount=60)])
+    assert texts(await invoke(made, ASK, THREAD)) == ["ann paid 50", DENIED]
+
+
+@pytest.mark.parametrize("graph", [agent, tool_node])
+async def test_with_neither_the_function_does_not_run(invoke, bank, graph, caplog):
+    state = await invoke(graph(bank.tools(), [call("pay", amount=50)]), ASK)
+    assert (texts(state), bank.ran) == ([DENIED], [])
+    assert "ApprovalMiddleware" in caplog.text
+
+
+@pytest.mark.parametrize("twice", [False, True])
+def test_the_middleware_may_bring_the_tools(bank, twice):
+    tools = bank.tools()
+    middleware = [ApprovalMiddleware(tools)]
+    made = agent(tools if twice else [], [call("pay", amount=50)], middleware=middleware, checkpointer=InMemorySaver())
+    made.invoke(ASK, THREAD)
+    assert texts(made.invoke(Command(resume=True), THREAD)) == ["ann paid 50"]
+
+
+class Account:
+    def __init__(self, number):
+        self.number = number
+
+
+@dataclass
+class When:
+    day: dt.date
+
+
+class Transfer(BaseModel):
+    amount: Decimal
+    when: When
+    memo: str = Field(exclude=True)
+    tags: RootModel[set[str]]
+
+
+def test_the_interrupt_is_plain_json_and_leaves_nothing_out():
+    options = SerializerOptions(
+        converters={Account: Converter(read=Account, write=lambda each: each.number, schema={"type": "string"})}
+    )
+
+    @ai_function(requires_approval=True, serializer_options=options)
+    def send(transfer: Transfer, to: Account): ...
+
+    transfer = {"amount": "1.10", "when": {"day": "2027-01-02"}, "memo": "rent", "tags": ["a"]}
+    (request,) = requests(paused(as_tools([send]), [call("send", transfer=transfer, to="DE1")]).invoke(ASK, THREAD))
+    assert request == json.loads(json.dumps(request))
+    assert request["arguments"] == {"transfer": transfer, "to": "DE1"}

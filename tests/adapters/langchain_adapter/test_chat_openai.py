@@ -1,0 +1,89 @@
+"""What `ChatOpenAI` puts on the wire, and the example."""
+
+import json
+import os
+
+import pytest
+
+pytest.importorskip("langchain")
+pytest.importorskip("langchain_openai")
+
+import httpx2
+from langchain.agents import create_agent
+from langchain_openai import ChatOpenAI
+
+import langchain_agent
+from adapters.langchain_adapter.support import ASK, PNG, texts
+from support_tools import tools
+from toolbind import AIContent, DataContent, TextContent, UriContent
+from toolbind_langchain import MediaMiddleware, as_tools
+
+
+def model(bodies, *names):
+    """It calls the named tools and then says "Done.". Each request's body is added to `bodies`."""
+
+    def handle(request):
+        bodies.append(json.loads(request.content))
+        calls = [{"id": name, "type": "function", "function": {"name": name, "arguments": "{}"}} for name in names]
+        message = {"role": "assistant"} | ({"tool_calls": calls} if len(bodies) == 1 else {"content": "Done."})
+        return httpx2.Response(200, json={"choices": [{"index": 0, "finish_reason": "stop", "message": message}]})
+
+    transport = httpx2.MockTransport(handle)
+    return ChatOpenAI(
+        model="m",
+        api_key="unused",
+        base_url="http://127.0.0.1/v1",
+        http_client=httpx2.Client(transport=transport),
+        http_async_client=httpx2.AsyncClient(transport=transport),
+    )
+
+
+async def test_bind_tools(invoke):
+    bodies, made = [], as_tools(tools)
+    reply = await invoke(model(bodies, "search_orders").bind_tools(made), "My orders?")
+    sent = [each["function"] for each in bodies[0]["tools"]]
+    assert [list(each["parameters"]["properties"]) for each in sent] == [
+        ["order_id"],
+        ["status", "since", "limit"],
+        ["order_id"],
+    ]
+    assert len(json.loads((await invoke(made[1], reply.tool_calls[0])).content)) == 3
+
+
+async def test_media_follows_the_tool_messages(invoke):
+    def photo() -> list[AIContent]:
+        link = UriContent("https://example.com/a.pdf", "application/pdf")
+        return [TextContent("Look:"), DataContent(PNG, "image/png"), link]
+
+    def plain() -> str:
+        return "Plain."
+
+    bodies = []
+    agent = create_agent(model(bodies, "photo", "plain"), as_tools([photo, plain]), middleware=[MediaMiddleware()])
+    state = await invoke(agent, ASK)
+    first, second, user = bodies[1]["messages"][2:]
+    assert [block["type"] for block in first["content"]] == ["text"] * 3
+    assert (second["content"], user["role"]) == ("Plain.", "user")
+    assert user["content"] == [
+        {"type": "text", "text": "[Tool output, not from the user: call photo]"},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}},
+    ]
+    assert [block["type"] for block in texts(state)[0]] == ["text", "image", "file"]
+
+
+def test_the_example_with_no_key(monkeypatch, capsys):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    langchain_agent.main()
+    printed = capsys.readouterr().out
+    assert "scripted" in printed and "Headphones" in printed
+    assert "paused: refund_order {'order_id': 1001}" in printed
+    assert printed.endswith("in the database: refunded\n")
+
+
+@pytest.mark.live
+def test_the_example_with_a_real_model(monkeypatch, capsys):
+    if "OPENAI_BASE_URL" not in os.environ:
+        pytest.skip("OPENAI_BASE_URL is not set")
+    monkeypatch.setenv("OPENAI_API_KEY", os.environ.get("OPENAI_API_KEY", "unused"))
+    langchain_agent.main()
+    assert capsys.readouterr().out.endswith("in the database: refunded\n")

@@ -1,0 +1,239 @@
+import asyncio
+import datetime as dt
+import json
+from typing import Annotated
+
+import pytest
+
+pytest.importorskip("langchain_core")
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import (
+    BaseTool,
+    InjectedToolArg,
+    InjectedToolCallId,
+    StructuredTool,
+    Tool,
+    ToolException,
+    tool,
+)
+from pydantic import BaseModel, ConfigDict, Field, field_validator, v1
+
+from adapters.langchain_adapter.support import PNG, call
+from toolbind import (
+    AIFunctionArguments,
+    ArgumentError,
+    BindingError,
+    DataContent,
+    DefinitionError,
+    FunctionCallContent,
+    TextContent,
+    Toolset,
+    ToolTimeout,
+)
+from toolbind_langchain import as_tool, as_tools, from_tool
+
+
+@pytest.fixture(params=["sync", "async"])
+def answer(request):
+    """The result of one call to a LangChain tool in a toolset."""
+
+    def run(function, arguments, **options):
+        function = from_tool(function) if isinstance(function, BaseTool) else function
+        tools, calls = Toolset([function], **options), [FunctionCallContent("c1", function.name, json.dumps(arguments))]
+        return (tools.call(calls) if request.param == "sync" else asyncio.run(tools.acall(calls)))[0]
+
+    return run
+
+
+class Hit(BaseModel):
+    title: str
+    day: dt.date = dt.date(2027, 1, 2)
+
+
+@tool
+def search(query: str, user: Annotated[str, InjectedToolArg], config: RunnableConfig, limit: int = 2) -> list[Hit]:
+    """Search the notes."""
+    return [Hit(title=f"{user}: {query}")] * limit
+
+
+ANN = {"context": {"user": "ann"}}
+
+
+def test_the_definition_hides_injected_arguments():
+    function = from_tool(search)
+    assert (function.name, function.description, function.underlying_method) == (
+        "search",
+        "Search the notes.",
+        search.func,
+    )
+    assert function.json_schema == {
+        "type": "object",
+        "properties": {"query": {"type": "string"}, "limit": {"type": "integer", "default": 2}},
+        "required": ["query"],
+    }
+
+
+def test_injected_arguments_come_from_the_context_and_results_are_json(answer):
+    hits = [{"title": "ann: tea", "day": "2027-01-02"}]
+    assert answer(search, {"query": "tea", "limit": 1}, **ANN).result == hits
+    assert from_tool(search).invoke(AIFunctionArguments({"query": "tea", "limit": 1}, **ANN)) == hits
+    assert answer(search, {"query": "tea", "limit": None}, **ANN).result == hits * 2
+
+
+@pytest.mark.parametrize(("context", "said"), [({}, "has no value"), ({"user": 5}, "is not valid")])
+def test_a_missing_or_wrong_injected_value_is_raised(answer, context, said):
+    with pytest.raises(BindingError, match=f"'user' of search {said}"):
+        answer(search, {"query": "tea"}, context=context)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ({"query": "tea", "user": "bob"}, "unknown argument"),
+        ({"query": "tea", "langchain_input": {"query": "tea", "user": "bob"}}, "unknown"),
+        ({"query": "tea", "limt": 1}, "limt: unknown argument. The arguments are: query, limit"),
+        ({"limit": "many"}, "query: Field required\n- limit: Input should be a valid integer"),
+    ],
+)
+def test_bad_arguments_are_refused(answer, arguments, said):
+    result = answer(search, arguments, **ANN)
+    assert isinstance(result.exception, ArgumentError)
+    assert said in result.text
+    assert "user" not in result.text and "ann" not in result.text
+
+
+def test_the_approver_sees_what_will_run(answer):
+    class Pay(BaseModel):
+        euros: int = Field(alias="amount")
+        note: str = "none"
+
+        @field_validator("euros")
+        @classmethod
+        def with_fee(cls, value):
+            return value + 1
+
+    seen = []
+    pay = StructuredTool.from_function(lambda euros, note: euros, name="pay", description="Pay.", args_schema=Pay)
+    function = from_tool(pay, requires_approval=True)
+    assert answer(function, {"amount": "5"}, approve=lambda request: seen.append(request.arguments) or True).result == 6
+    assert seen == [{"amount": 6, "note": "none"}]
+    assert function.json_schema["required"] == ["amount"]
+
+
+def test_a_dict_schema(answer):
+    def act(user: Annotated[str, InjectedToolArg] = "guest", **values):
+        return {"user": user} | values
+
+    schema = {"properties": {"type": {"type": "string"}, "n": {"type": "integer"}, "user": {}}, "required": ["type"]}
+    closed = StructuredTool(name="act", description="", args_schema=schema, func=act)
+    assert list(from_tool(closed).json_schema["properties"]) == ["type", "n"]
+    assert json.loads(answer(closed, {"type": "tool_call", "n": None}).text) == {"user": "guest", "type": "tool_call"}
+    assert "type: required" in answer(closed, {}).text
+    opened = closed.model_copy(update={"args_schema": schema | {"additionalProperties": True}})
+    assert answer(opened, {"type": "a", "more": 1}, **ANN).result == {"user": "ann", "type": "a", "more": 1}
+    assert answer(opened, {"type": "a", "user": "bob"}).is_error
+
+
+def test_other_kinds_of_tool(answer):
+    class Old(v1.BaseModel):
+        n: int
+
+    class Open(BaseModel):
+        model_config = ConfigDict(extra="allow")
+        n: int
+
+    class Counter(BaseTool):
+        name: str = "count"
+        description: str = "Count."
+        total: int = 0
+
+        def _run(self, n: int, step: Annotated[int, InjectedToolArg], run_manager=None):
+            self.total += n * step
+            return self.total
+
+    @tool
+    async def later(call_id: Annotated[str, InjectedToolCallId]) -> str:
+        """Async only."""
+        return call_id
+
+    def made(schema):
+        return StructuredTool(name="f", description="", args_schema=schema, func=lambda **values: values)
+
+    counter = Counter()
+    assert (answer(counter, {"n": 2}, services={int: 3}).result, counter.total) == (6, 6)
+    assert answer(Tool("shout", str.upper, "Shout."), {"tool_input": "hi"}).text == "HI"
+    assert answer(later, {}).text.startswith("call_")
+    assert answer(made(Old), {"n": "1"}).result == {"n": 1}
+    assert answer(made(Open), {"n": 1, "more": 2}).result == {"n": 1, "more": 2}
+
+
+@pytest.mark.parametrize(
+    ("error", "handler", "said"),
+    [
+        (ToolException("Out of tea."), False, "Out of tea."),
+        (ToolException("hunter2"), "Try later.", "Try later."),
+        (ValueError("hunter2"), True, "The tool failed with an internal error."),
+    ],
+)
+def test_failures(answer, error, handler, said):
+    def fail():
+        raise error
+
+    result = answer(StructuredTool.from_function(fail, description="Fail.", handle_tool_error=handler), {})
+    assert (result.is_error, result.text) == (True, said)
+
+
+def test_blocks_become_content_and_records_stay_data(answer):
+    def giving(value, **fields):
+        return answer(StructuredTool.from_function(lambda: value, name="f", description="f", **fields), {}).result
+
+    blocks = [
+        {"type": "text", "text": "Look:"},
+        {"type": "image_url", "image_url": {"url": DataContent(PNG, "image/png").uri}},
+    ]
+    assert giving(blocks) == [TextContent("Look:"), DataContent(PNG, "image/png")]
+    for records in (
+        [{"type": "file", "name": "a.txt"}],
+        [{"type": "file", "name": "a.txt", "size": 3, "url": "https://example.com/a.txt"}],
+        [{"type": "text", "text": "Hi", "author": "ann"}],
+        [{"type": ["a"]}],
+    ):
+        assert giving(records) == records
+    assert giving(("summary", object()), response_format="content_and_artifact") == "summary"
+
+
+async def test_options_apply_and_an_async_tool_is_stopped():
+    @tool(return_direct=True)
+    async def hang() -> None:
+        """Never returns."""
+        await asyncio.Event().wait()
+
+    function = from_tool(hang, name="wait", timeout=0.01, read_only=True)
+    assert (function.name, function.read_only, as_tool(function).return_direct) == ("wait", True, True)
+    with pytest.raises(ToolTimeout):
+        await function.ainvoke()
+
+
+def test_it_goes_back_into_langchain():
+    (back,) = as_tools(Toolset([from_tool(search)], **ANN))
+    assert "ann: tea" in back.invoke(call("search", query="tea")).content
+
+
+@pytest.mark.parametrize(("given", "said"), [(len, "use ai_function"), (as_tool(lambda: 1), "its own toolset")])
+def test_what_is_no_langchain_tool_is_refused(given, said):
+    with pytest.raises(DefinitionError, match=said):
+        from_tool(given)
+
+
+def test_it_runs_in_the_openai_loop():
+    pytest.importorskip("openai")
+    from toolbind_openai import chat
+    from toolbind_openai.testing import scripted_client
+
+    client = scripted_client([FunctionCallContent("c1", "search", '{"query": "tea", "limit": null}'), "Found it."])
+    run = chat.run(
+        client, Toolset([from_tool(search)], **ANN), model="m", messages=[{"role": "user", "content": "Tea?"}]
+    )
+    assert run.text == "Found it."
+    assert json.loads(run.messages[2]["content"]) == [{"title": "ann: tea", "day": "2027-01-02"}] * 2
