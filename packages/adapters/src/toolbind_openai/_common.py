@@ -33,7 +33,7 @@ def hosted_names(hosted: Iterable[Mapping[str, Any]]) -> set[str]:
 
 
 def argument_text(arguments: Any, is_cut_off: bool = False) -> str:
-    """Arguments as the history must hold them. Some servers send an object, and some refuse a history with half of one."""
+    """Arguments for the history. Some servers send an object, and some refuse a history that holds half of one."""
     if not isinstance(arguments, str):
         return "{}" if arguments is None else json.dumps(arguments, ensure_ascii=False)
     if is_cut_off:

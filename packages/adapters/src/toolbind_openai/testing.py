@@ -82,11 +82,13 @@ def _error(status: int, message: str) -> httpx2.Response:
 
 
 def _message(reply: Any, turn: int) -> Json:
-    pieces = reply.contents if isinstance(reply, ChatMessage) else reply if isinstance(reply, list) else [reply]
+    pieces: list[Any] = (
+        reply.contents if isinstance(reply, ChatMessage) else reply if isinstance(reply, list) else [reply]
+    )
     text, calls = "", list[Json]()
     for piece in pieces:
         if isinstance(piece, str | TextContent):
-            text += getattr(piece, "text", piece)
+            text += piece if isinstance(piece, str) else piece.text
             continue
         call = (
             piece
