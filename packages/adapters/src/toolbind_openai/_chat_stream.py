@@ -123,7 +123,7 @@ class ChatAssembler:
     def _starts_another(self, call: _Call, call_id: str | None, index: int | None, name: str, text: str) -> bool:
         """Ids and indexes may both repeat, so a call also ends where its JSON does."""
         if name and call.name and name != call.name:
-            return bool(call.pieces) or index != call.index or not call_id
+            return bool(call.pieces) or index != call.index or not call.id
         opens = text.lstrip().startswith("{")
         if name and index != call.index and (call.is_complete() or (not text and not call.pieces)):
             return True

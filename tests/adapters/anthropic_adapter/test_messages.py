@@ -1,0 +1,131 @@
+from typing import Annotated
+
+import pytest
+from pydantic import BaseModel, Field
+
+from apis import ANTHROPIC, question
+from toolbind import AIContent, DataContent, DefinitionError, TextContent, UnknownContent, UriContent, ai_function
+
+toolbind_anthropic = pytest.importorskip("toolbind_anthropic")
+definitions = toolbind_anthropic.definitions
+
+CALL = {"type": "tool_use", "id": "x", "name": "scale", "input": {"factor": 2}}
+
+
+def scale(factor: float = 1) -> float:
+    return factor
+
+
+def test_the_exports():
+    assert toolbind_anthropic.__all__ == [
+        *["aanswer", "answer", "arun", "astream", "definitions", "run", "stream", "transcript"]
+    ]
+
+
+@pytest.mark.parametrize("mode", ["run", "stream"])
+def test_thinking_citations_and_server_tools_go_back_intact(mode):
+    blocks = [
+        {"type": "thinking", "thinking": "Let me think this through.", "signature": "a-long-signature"},
+        {"type": "redacted_thinking", "data": "opaque"},
+        {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {"query": "q"}},
+        {"type": "text", "text": "So.", "citations": [{"type": "char_location", "cited_text": "c"}]},
+        CALL,
+    ]
+    hosted = {"type": "web_search_20250305", "name": "web_search"}
+    reply = ANTHROPIC.message([*blocks, {"type": "text", "text": ""}], "tool_use") | {"container": {"id": "box"}}
+    run, requests = ANTHROPIC.run([reply, "Done."], [scale, hosted], mode=mode)
+    assert requests[0]["tools"][1] == hosted
+    assert requests[1]["messages"][1] == {"role": "assistant", "content": blocks}
+    assert requests[1]["container"] == run.state["container"] == "box"
+    assert isinstance(run.transcript[1].contents[0], UnknownContent)
+
+
+@pytest.mark.parametrize("mode", ["run", "astream"])
+def test_a_paused_turn_is_sent_back_to_go_on(mode):
+    paused = ANTHROPIC.message([{"type": "text", "text": "Searching."}], "pause_turn")
+    run, requests = ANTHROPIC.run([paused, "Found."], [], mode=mode)
+    assert (run.text, run.finish_reason, requests[1]["messages"][-1]["role"]) == ("Found.", "stop", "assistant")
+
+
+def test_a_failure_sets_is_error():
+    run, _ = ANTHROPIC.run([[("scale", {"factor": "x"}), ("scale", {})], "Done."], [scale])
+    assert [block["is_error"] for block in run.messages[2]["content"]] == [True, False]
+
+
+@pytest.mark.parametrize("text", ['{"factor": 2', '{"factor": 1, "factor": 2}', '{"factor": 1e999}', "[2]"])
+def test_broken_streamed_input_is_refused_and_the_history_stays_valid(text):
+    run, _ = ANTHROPIC.run([("scale", text), "Done."], [scale], mode="stream")
+    assert run.messages[1]["content"][0]["input"] == {"INVALID_JSON": text}
+    assert run.messages[2]["content"][0]["is_error"]
+    assert run.transcript[1].contents[0].arguments == text
+
+
+def test_images_and_pdfs():
+    carried = [
+        DataContent(b"png", "image/png"),
+        DataContent(b"pdf", "application/pdf", "a.pdf"),
+        UriContent("https://example.com/a.pdf", "application/pdf"),
+    ]
+
+    def files() -> list[AIContent]:
+        return [*carried, DataContent(b"wav", "audio/wav"), TextContent("")]
+
+    run, _ = ANTHROPIC.run([("files", {}), "Done."], [files])
+    blocks = run.messages[2]["content"][0]["content"]
+    assert [block["type"] for block in blocks] == ["image", "document", "document", "text"]
+    assert run.transcript[2].contents[0].contents[:3] == carried
+
+
+def test_a_call_to_one_of_anthropics_client_tools_goes_to_the_caller():
+    run, _ = ANTHROPIC.run([("bash", {"command": "ls"})], [{"type": "bash_20250124", "name": "bash"}])
+    assert (run.finish_reason, run.calls[0].arguments) == ("tool_calls", {"command": "ls"})
+
+
+def test_an_empty_reply_and_an_sdk_message_leave_a_history_that_can_be_sent():
+    earlier = ANTHROPIC.scripted(["Hello."]).messages.create(**ANTHROPIC.params, messages=question())
+    run, _ = ANTHROPIC.run([ANTHROPIC.message([])], [], [*question(), earlier, *question()])
+    assert run.messages[1:] == [{"role": "assistant", "content": [{"type": "text", "text": "Hello."}]}, *question()]
+    with pytest.raises(TypeError, match="is a list"):
+        ANTHROPIC.run([], [], "Hello.")
+
+
+class Tree(BaseModel):
+    children: list["Tree"]
+
+
+class Pair(BaseModel):
+    a: int = 0
+    b: int = 0
+
+
+def test_strict_mode_keeps_optional_parameters_and_moves_bounds():
+    def find(
+        code: Annotated[str, Field(pattern="^[a-z]+$")], limit: Annotated[int, Field(le=9)] = 5, wait: int | None = 30
+    ): ...
+
+    (definition,) = definitions([find])
+    schema = definition["input_schema"]
+    assert (definition["strict"], schema["required"]) == (True, ["code"])
+    assert schema["properties"]["code"]["pattern"] == "^[a-z]+$"
+    assert schema["properties"]["limit"] == {"type": "integer", "default": 5, "description": "(maximum: 9)"}
+
+
+def test_recursion_is_not_strict():
+    def walk(tree: Tree): ...
+
+    assert "strict" not in definitions([walk])[0]
+    with pytest.raises(DefinitionError, match=r"tree.children\[\] is recursive"):
+        definitions([walk], strict=True)
+
+
+def required(x: int): ...
+def optional(pairs: list[Pair], more: list[Pair]): ...
+def union(x: int | str): ...
+
+
+@pytest.mark.parametrize(("function", "fit"), [(required, 20), (optional, 6), (union, 16)])
+def test_tools_are_strict_as_far_as_one_request_allows(function, fit):
+    tools = [ai_function(function, name=f"f{n}") for n in range(25)]
+    assert ["strict" in each for each in definitions(tools)] == [True] * fit + [False] * (25 - fit)
+    with pytest.raises(DefinitionError, match=f"f{fit} can't be strict: a request takes"):
+        definitions(tools, strict=True)

@@ -1,0 +1,190 @@
+"""Whatever stops a run, it resumes with no tool run twice and no call unanswered."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+
+import httpx2
+import pytest
+
+from apis import Body, CutOff, Dropped, sse
+from toolbind import (
+    BindingError,
+    CancellationToken,
+    DataContent,
+    FromContext,
+    OperationCancelled,
+    RunError,
+    Toolset,
+    ai_function,
+)
+
+A, B, PAY = ("note", {"text": "a"}), ("note", {"text": "b"}), ("pay", {"amount": 5})
+
+
+def resume(api, mode, tools, run, replies=("Done.",), **options):
+    resumed, _ = api.run(replies, tools, json.loads(json.dumps(run.messages)), mode=mode, **options)
+    if not resumed.pending:
+        api.assert_all_answered(resumed.messages)
+    return resumed
+
+
+@pytest.mark.parametrize("failure", [429, 500, httpx2.ConnectError("down")], ids=str)
+def test_an_api_failure(api, mode, tools, ran, failure):
+    with pytest.raises(RunError) as caught:
+        api.run([A, failure], tools, mode=mode)
+    assert getattr(caught.value.__cause__, "status_code", failure) == failure
+    assert type(caught.value.__cause__).__module__ in ("openai", "anthropic")
+    assert caught.value.run.finish_reason == "error"
+    assert (resume(api, mode, tools, caught.value.run).text, ran) == ("Done.", ["a"])
+
+
+@pytest.mark.parametrize("mode", ["stream", "astream"])
+@pytest.mark.parametrize("loudly", [False, True])
+def test_a_dropped_stream(api, mode, tools, ran, loudly):
+    with pytest.raises(RunError) as caught:
+        api.run([A, Dropped(B, loudly)], tools, mode=mode)
+    assert ran == ["a"]
+    resume(api, mode, tools, caught.value.run, [B, "Done."])
+    assert ran == ["a", "b"]
+
+
+def test_a_reply_that_is_not_one(api, tools):
+    with pytest.raises(RunError, match="has no"):
+        api.run([httpx2.Response(200, json={"detail": "a proxy's page"})], tools)
+
+
+def test_a_cut_off_call(api, mode, tools, ran):
+    run, _ = api.run([A, CutOff([B, ("note", '{"text": "c')])], tools, mode=mode)
+    assert (run.finish_reason, ran) == ("length", ["a"])
+    assert "cut off" in api.results(run.messages)[-1]
+    resume(api, mode, tools, run)
+    assert ran == ["a"]
+
+
+def test_a_cancelled_token_between_calls(api, mode, tools, ran):
+    token = CancellationToken()
+
+    def stop() -> DataContent:
+        token.cancel()
+        ran.append("stop")
+        return DataContent(b"x", "image/png")
+
+    with pytest.raises(OperationCancelled) as caught:
+        api.run([[A, ("stop", {}), B]], [tools, stop], cancellation=token, mode=mode)
+    assert (caught.value.run.finish_reason, ran) == ("cancelled", ["a", "stop"])
+    run = resume(api, mode, [tools, stop], caught.value.run)
+    assert ran == ["a", "stop", "b"]
+    assert "interrupted" not in " ".join(api.results(run.messages))
+    if api.name == "chat":
+        assert [message["role"] for message in run.messages[2:]] == ["tool", "tool", "tool", "user", "assistant"]
+    if api.name == "anthropic":
+        assert len(run.messages[2]["content"]) == 3
+
+
+def test_a_cancelled_token_in_a_call(api, mode, tools, ran):
+    token = CancellationToken()
+
+    async def hang() -> None:
+        ran.append("hang")
+        token.cancel()
+        await asyncio.sleep(30)
+
+    with pytest.raises(OperationCancelled) as caught:
+        api.run([[("hang", {}), B]], [tools, hang], cancellation=token, mode=mode)
+    run = resume(api, mode, [tools, hang], caught.value.run)
+    assert ran == ["hang", "b"]
+    assert "may have taken effect" in api.results(run.messages)[0]
+
+
+@pytest.mark.parametrize("mode", ["arun", "astream"])
+async def test_a_cancelled_task(api, mode, tools, ran):
+    async def hang() -> None:
+        task.cancel()
+        await asyncio.sleep(30)
+
+    task = asyncio.ensure_future(api.go(mode, api.scripted([[A, ("hang", {}), B]], mode), [tools, hang]))
+    with pytest.raises(asyncio.CancelledError) as caught:
+        await task
+    run = await api.go(mode, api.scripted(["Done."], mode), [tools, hang], caught.value.run.messages)
+    api.assert_all_answered(run.messages)
+    assert ran == ["a", "b"]
+
+
+async def test_a_cancelled_token_stops_a_stream_that_has_stalled(api, tools):
+    token = CancellationToken()
+
+    class Stalled(Body):
+        async def __aiter__(self):
+            token.cancel()
+            await asyncio.sleep(30)
+            yield b""
+
+    with pytest.raises(OperationCancelled):
+        await api.go("astream", api.scripted([sse(body := Stalled([]))], "astream"), tools, cancellation=token)
+    assert body.closed
+
+
+def test_a_missing_context_is_raised_with_the_work_so_far(api, tools, ran):
+    def whoami(user: FromContext[str]) -> str:
+        return user
+
+    with pytest.raises(BindingError) as caught:
+        api.run([A, [B, ("whoami", {})]], [tools, whoami])
+    run = resume(api, "run", Toolset([*tools, whoami], context={"user": "ann"}), caught.value.run)
+    assert api.results(run.messages) == ["noted a", "noted b", "ann"]
+
+
+def test_an_approver_that_raises(api, tools, ran):
+    with pytest.raises(RunError) as caught:
+        api.run([A, [B, PAY]], Toolset(tools, approve=lambda request: 1 / 0))
+    assert isinstance(caught.value.__cause__, ZeroDivisionError)
+    assert ran == ["a"]
+
+
+@pytest.mark.parametrize(("decision", "expected"), [(True, ["a", 5]), (False, ["a"])])
+def test_pausing_for_approval(api, mode, tools, ran, decision, expected):
+    run, _ = api.run([[A, PAY]], tools, mode=mode)
+    (request,) = run.pending
+    assert (run.finish_reason, request.name, request.arguments, ran) == ("approval", "pay", {"amount": 5}, [])
+    assert resume(api, mode, tools, run, []).pending[0].id == request.id
+    assert resume(api, mode, tools, run, approvals={request.id: decision}).text == "Done."
+    assert ran == expected
+
+
+def test_a_decision_does_not_cover_an_identical_later_call_or_an_altered_one(api, tools, ran):
+    same = api.whole(PAY)
+    run, _ = api.run([same], tools)
+    approvals = {run.pending[0].id: True}
+    altered = json.loads(json.dumps(run.messages).replace(": 5", ": 500"))
+    assert api.run([], tools, altered, approvals=approvals)[0].pending[0].arguments == {"amount": 500}
+    assert resume(api, "run", tools, run, [same], approvals=approvals).pending
+    assert ran == [5]
+
+
+def test_an_approval_survives_a_cancellation_in_its_batch(api, tools, ran):
+    token = CancellationToken()
+    offered = [tools, ai_function(lambda: token.cancel(), name="stop")]
+    run, _ = api.run([[("stop", {}), PAY]], offered)
+    approvals = {run.pending[0].id: True}
+    with pytest.raises(OperationCancelled) as caught:
+        resume(api, "run", offered, run, approvals=approvals, cancellation=token)
+    resume(api, "run", offered, caught.value.run, approvals=approvals)
+    assert ran == [5]
+
+
+def test_resuming_in_another_process(api):
+    from support_tools import tools
+
+    run, _ = api.run([("refund_order", {"order_id": 1001})], tools)
+    program = f"""if True:
+        import json, sys, apis, support_tools
+        messages, approvals = json.load(sys.stdin)
+        run, _ = apis.{api.name.upper()}.run(["Done."], support_tools.tools, messages, approvals=approvals)
+        print(run.transcript[2].contents[0].text)"""
+    saved = json.dumps([run.messages, {run.pending[0].id: True}], sort_keys=True)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    output = subprocess.check_output([sys.executable, "-c", program], input=saved, text=True, env=environment)
+    assert json.loads(output)["status"] == "refunded"
