@@ -1,0 +1,111 @@
+"""An MCP server's tools as `AIFunction`s."""
+
+import asyncio
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from mcp import Client, ClientSession, MCPError, types
+from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
+
+from toolbind import (
+    AIFunction,
+    BindingError,
+    CancellationToken,
+    DefinitionError,
+    FunctionResultContent,
+    ResultError,
+    ToolError,
+    ToolTimeout,
+)
+from toolbind.kit import dump_json, guarded, run_sync
+
+from ._loops import BLOCKED, CLOSED, LOST, is_current, run_on
+from ._results import read_result
+from ._schemas import unwrap
+
+# The SDK raises a plain RuntimeError when it refuses a result, so only the text says that the tool has run.
+_REFUSED_RESULT = re.compile(
+    r"Invalid (structured content|schema for tool)|Tool .* (has an output|ran, but|was called)"
+)
+
+
+async def from_client(client: Client | ClientSession) -> list[AIFunction]:
+    """Every tool of the server. They work while `client` is open, from any thread that doesn't block its event loop."""
+    if not _is_open(client):
+        raise DefinitionError("The MCP client isn't open. Call from_client inside `async with Client(...) as client`.")
+    tools: dict[str, types.Tool] = {}
+    cursors: set[str | None] = set()
+    cursor = None
+    while cursor not in cursors:
+        cursors.add(cursor)
+        if isinstance(client, Client):
+            page = await client.list_tools(cursor=cursor)
+        else:
+            page = await client.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
+        tools.update((tool.name, tool) for tool in page.tools)
+        cursor = page.next_cursor
+    if cursor:
+        raise DefinitionError(f"The server's list of tools never ends: it gave the cursor {cursor!r} twice.")
+    return [_RemoteTool(client, tool) for tool in tools.values()]
+
+
+def _is_open(client: Client | ClientSession) -> bool:
+    try:
+        return isinstance(client, ClientSession) or client.session is not None
+    except RuntimeError:
+        return False
+
+
+class _RemoteTool(AIFunction):
+    def __init__(self, client: Client | ClientSession, tool: types.Tool) -> None:
+        inner = unwrap(tool)
+        super().__init__(
+            tool.name,
+            tool.description or "",
+            tool.input_schema,
+            tool.output_schema if inner is None else inner,
+            additional_properties={"mcp_tool": tool},
+            read_only=bool(tool.annotations and tool.annotations.read_only_hint),
+        )
+        self._client, self._loop = client, asyncio.get_running_loop()
+        self._wire_name, self._is_wrapped = tool.name, inner is not None
+
+    def invoke(self, arguments: Mapping[str, Any] | None = None, cancellation: CancellationToken | None = None) -> Any:
+        if is_current(self._loop):
+            raise BindingError(BLOCKED)
+        return run_sync(self.ainvoke(arguments, cancellation))
+
+    async def ainvoke(
+        self, arguments: Mapping[str, Any] | None = None, cancellation: CancellationToken | None = None
+    ) -> Any:
+        if cancellation is not None:
+            cancellation.raise_if_cancelled()
+        values = json.loads(dump_json(dict(arguments or {})))
+        result = await guarded(run_on(self._loop, lambda: self._send(values)), cancellation)
+        try:
+            value = read_result(result, self._is_wrapped)
+        except ValueError as error:
+            raise ResultError(f"The server's result for {self.name} can't be read: {error}") from error
+        if result.is_error:
+            raise ToolError(FunctionResultContent("", value).text)
+        return value
+
+    async def _send(self, arguments: dict[str, Any]) -> types.CallToolResult:
+        if not _is_open(self._client):
+            raise BindingError(CLOSED)
+        try:
+            return await self._client.call_tool(self._wire_name, arguments)
+        except RequestTimeoutError as error:
+            raise ToolTimeout("The tool's server didn't answer in time.") from error
+        except ConnectionClosedError as error:
+            raise ToolError(LOST) from error
+        except MCPError as error:
+            if error.code == types.INVALID_PARAMS:  # how many servers refuse arguments
+                raise ToolError(error.message) from error
+            raise
+        except RuntimeError as error:
+            if _REFUSED_RESULT.match(str(error)):
+                raise ResultError(str(error)) from error
+            raise

@@ -1,0 +1,64 @@
+"""toolbind's content as MCP's blocks, and back."""
+
+import base64
+import contextlib
+from urllib.parse import quote, unquote
+
+from mcp import types
+
+from toolbind import AIContent, DataContent, TextContent, UriContent
+from toolbind.kit import describe_content
+
+_ATTACHMENT = "attachment:///"
+
+
+def text_block(text: str) -> types.TextContent:
+    # Half of a surrogate pair would stop the transport's writer.
+    return types.TextContent(text=text if text.isascii() else text.encode(errors="backslashreplace").decode())
+
+
+def to_block(content: AIContent, version: str) -> types.ContentBlock:
+    """Content that this version of the protocol can't carry becomes a note. Versions are dates, so they compare."""
+    if isinstance(content, DataContent):
+        kind = content.media_type.lower().partition("/")[0]
+        if kind == "image":
+            return types.ImageContent(data=content.base64, mime_type=content.media_type)
+        if kind != "audio":
+            return types.EmbeddedResource(resource=_resource(content, is_text=kind == "text"))
+        if version >= "2025-03-26":
+            return types.AudioContent(data=content.base64, mime_type=content.media_type)
+    elif isinstance(content, UriContent) and version >= "2025-06-18":
+        return types.ResourceLink(name=_last_part(content.uri) or "link", uri=content.uri, mime_type=content.media_type)
+    return text_block(describe_content(content))
+
+
+def _resource(content: DataContent, is_text: bool) -> types.TextResourceContents | types.BlobResourceContents:
+    uri = _ATTACHMENT + quote(content.name or "", safe="", errors="replace")
+    if is_text:
+        with contextlib.suppress(UnicodeDecodeError):
+            return types.TextResourceContents(uri=uri, mime_type=content.media_type, text=content.data.decode())
+    return types.BlobResourceContents(uri=uri, mime_type=content.media_type, blob=content.base64)
+
+
+def from_block(block: types.ContentBlock) -> AIContent:
+    """Raises `ValueError` for broken base64."""
+    if isinstance(block, types.TextContent):
+        return TextContent(block.text)
+    if isinstance(block, types.ResourceLink):
+        return UriContent(block.uri, _media_type(block.mime_type))
+    if not isinstance(block, types.EmbeddedResource):
+        return DataContent(base64.b64decode(block.data), _media_type(block.mime_type))
+    resource, name = block.resource, _last_part(block.resource.uri) or None
+    if isinstance(resource, types.TextResourceContents):
+        # Under a type such as application/xml, other adapters would take the text for bytes that they can't show.
+        is_text = (resource.mime_type or "").startswith(("text/", "application/json"))
+        return DataContent(resource.text.encode(), resource.mime_type if is_text else "text/plain", name)
+    return DataContent(base64.b64decode(resource.blob), _media_type(resource.mime_type), name)
+
+
+def _media_type(given: str | None) -> str:
+    return given if given and "/" in given else "application/octet-stream"
+
+
+def _last_part(uri: str) -> str:
+    return unquote(uri.partition("?")[0].rpartition("/")[2])

@@ -1,0 +1,64 @@
+"""Schemas as MCP needs them. Older versions take only objects as results, so others travel as `{"result": value}`."""
+
+from typing import Any
+
+from mcp import types
+
+from toolbind.kit import map_subschemas
+
+Schema = dict[str, Any]
+
+WRAPPED = "toolbind/wrapped"
+"""In a tool's `_meta`, it tells our wrapper from a real object whose one property is `result`."""
+
+_OF_THE_DOCUMENT = ("$schema", "$id", "$defs", "definitions")
+_INSIDE = "#/properties/result"
+
+
+def with_root_inlined(schema: Schema) -> Schema:
+    """A recursive type's schema is a bare reference, but MCP looks for `type` at the root."""
+    place, _, name = str(schema.get("$ref")).rpartition("/")
+    target = schema.get("$defs", {}).get(name) if place == "#/$defs" else None
+    rest = {key: value for key, value in schema.items() if key != "$ref"}
+    is_bare = rest.keys() <= {*_OF_THE_DOCUMENT, "description", "title"}
+    return target | rest if isinstance(target, dict) and is_bare else schema
+
+
+def with_non_finite(schema: Schema) -> Schema:
+    """A float may be NaN or infinite, which toolbind writes as a string, and a client must not refuse that."""
+    schema = map_subschemas(schema, with_non_finite)
+    if schema.get("type") == "number" and not schema.keys() & {"enum", "const", "pattern"}:
+        schema |= {"type": ["number", "string"], "pattern": "^(NaN|-?Infinity)$"}
+    return schema
+
+
+def wrap(schema: Schema) -> Schema:
+    """The schema of `{"result": value}`. Definitions stay at the root, where references look for them."""
+    inner = _moved(schema, "#", _INSIDE)
+    outer = {key: inner.pop(key) for key in _OF_THE_DOCUMENT if key in inner}
+    return {"type": "object", "properties": {"result": inner}, "required": ["result"]} | outer
+
+
+def has_only_result(schema: Schema) -> bool:
+    properties = schema.get("properties")
+    return isinstance(properties, dict) and list(properties) == ["result"] == schema.get("required")
+
+
+def unwrap(tool: types.Tool) -> Schema | None:
+    """The schema of the value inside, if the server wraps this tool's results."""
+    schema = tool.output_schema or {}
+    if not has_only_result(schema) or not isinstance(inner := schema["properties"]["result"], dict):
+        return None
+    # The SDK's wrapper has no title, or in older releases the function's name. A real object has its class's.
+    if not (tool.meta or {}).get(WRAPPED, schema.get("title") in (None, f"{tool.name}Output")):
+        return None
+    return _moved(inner | {key: schema[key] for key in _OF_THE_DOCUMENT if key in schema}, _INSIDE, "#")
+
+
+def _moved(schema: Schema, old: str, new: str) -> Schema:
+    """A copy in which references to `old` and to places under it lead to `new`."""
+    schema = map_subschemas(schema, lambda child: _moved(child, old, new))
+    ref = f"{schema.get('$ref')}/"
+    if ref.startswith(f"{old}/") and not ref.startswith(("#/$defs/", "#/definitions/")):
+        schema["$ref"] = new + ref[len(old) : -1]
+    return schema

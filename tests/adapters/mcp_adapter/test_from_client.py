@@ -1,0 +1,265 @@
+import asyncio
+import concurrent.futures
+import threading
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, MCPError, types
+from mcp.server import MCPServer, Server
+from mcp.server.mcpserver import Image
+from mcp.server.mcpserver.exceptions import ToolError as ServerToolError
+from pydantic import BaseModel
+
+from toolbind import (
+    BindingError,
+    CancellationToken,
+    DataContent,
+    DefinitionError,
+    FunctionCallContent,
+    OperationCancelled,
+    ResultError,
+    TextContent,
+    ToolError,
+    Toolset,
+    ToolTimeout,
+)
+from toolbind_mcp import _loops, from_client, server
+from toolbind_openai import chat
+from toolbind_openai.testing import async_scripted_client, scripted_client
+
+
+class SumOutput(BaseModel):
+    result: int
+
+
+@pytest.fixture
+def theirs():
+    """Written with the SDK's own decorators."""
+    app = MCPServer("theirs")
+    app.added, app.started, app.stopped = [], threading.Event(), threading.Event()
+
+    @app.tool(name="math.add", annotations=types.ToolAnnotations(read_only_hint=True))
+    def add(a: int, b: int = 1) -> int:
+        """Add two numbers."""
+        app.added.append(a)
+        return a + b
+
+    @app.tool()
+    def rows() -> list[list[SumOutput]]:
+        return [[SumOutput(result=1)], [SumOutput(result=2)]]
+
+    @app.tool()
+    def record() -> SumOutput:
+        return SumOutput(result=1)
+
+    @app.tool()
+    def nothing() -> list[str]:
+        return []
+
+    @app.tool()
+    def picture() -> Image:
+        return Image(data=b"png", format="png")
+
+    @app.tool()
+    def refuse() -> str:
+        raise ServerToolError("Not today.")
+
+    @app.tool()
+    async def hang() -> None:
+        app.started.set()
+        try:
+            await asyncio.sleep(30)
+        finally:
+            app.stopped.set()
+
+    return app
+
+
+def answering(result, output_schema=None):
+    async def list_tools(ctx, params):
+        tool = types.Tool(name="tool", input_schema={"type": "object"}, output_schema=output_schema)
+        return types.ListToolsResult(tools=[tool])
+
+    async def call_tool(ctx, params):
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    return Server("fixed", on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+async def tools_of(client):
+    return Toolset(await from_client(client))
+
+
+async def test_their_tools_in_the_openai_loop(connect, theirs):
+    def call_add(body):
+        [definition] = [each["function"] for each in body["tools"] if each["function"]["name"].startswith("math")]
+        assert (definition["description"], definition["strict"]) == ("Add two numbers.", True)
+        return [(definition["name"], {"a": 2, "b": None}), (definition["name"], {"a": "x"}), ("refuse", {})]
+
+    async with connect(theirs) as client:
+        model = async_scripted_client([call_add, "Three."])
+        run = await chat.arun(model, await from_client(client), model="m", messages=[])
+    added, invalid, refused = (message["content"] for message in run.messages if message["role"] == "tool")
+    assert (added, run.text) == ("3", "Three.")
+    assert "valid integer" in invalid
+    assert "Not today." in refused
+
+
+async def test_results_and_descriptions(connect, theirs):
+    async with connect(theirs) as client:
+        tools = await tools_of(client)
+        assert await tools["rows"].ainvoke() == [[{"result": 1}], [{"result": 2}]]
+        assert await tools["record"].ainvoke() == {"result": 1}
+        assert await tools["nothing"].ainvoke() == []
+        assert await tools["picture"].ainvoke() == [DataContent(b"png", "image/png")]
+    assert (tools["math.add"].read_only, tools["rows"].read_only) == (True, False)
+    assert tools["math.add"].return_json_schema["type"] == "integer"
+    assert tools["rows"].additional_properties["mcp_tool"].name == "rows"
+
+
+async def test_their_tools_served_again(connect, theirs):
+    async with connect(theirs) as inner, connect(server(await from_client(inner))) as outer:
+        assert (await outer.call_tool("rows")).structured_content == (await inner.call_tool("rows")).structured_content
+
+
+async def test_an_object_of_ours_that_looks_like_the_wrapper():
+    def total() -> SumOutput:
+        return SumOutput(result=1)
+
+    async with Client(server([total])) as client:
+        assert await (await tools_of(client))["total"].ainvoke() == {"result": 1}
+
+
+def text(*texts):
+    return [types.TextContent(text=each) for each in texts]
+
+
+IMAGE = types.ImageContent(data="cG5n", mime_type="png")
+XML = types.TextResourceContents(uri="file:///a.xml", mime_type="application/xml", text="<a/>")
+
+
+@pytest.mark.parametrize(
+    ("content", "structured", "expected"),
+    [
+        (text("a", "b"), None, "a\nb"),
+        ([], {"n": 1}, {"n": 1}),
+        (text("It is one."), {"n": 1}, [TextContent("It is one."), TextContent('{"n":1}')]),
+        ([IMAGE], {"n": 1}, [DataContent(b"png", "application/octet-stream"), TextContent('{"n":1}')]),
+        ([types.EmbeddedResource(resource=XML)], None, [DataContent(b"<a/>", "text/plain", "a.xml")]),
+    ],
+)
+async def test_nothing_that_the_server_sent_is_lost(content, structured, expected):
+    async with Client(answering(types.CallToolResult(content=content, structured_content=structured))) as client:
+        assert await (await tools_of(client))["tool"].ainvoke() == expected
+
+
+@pytest.mark.parametrize(
+    ("served", "error", "told"),
+    [
+        (answering(types.CallToolResult(content=[]), {"type": "object"}), ResultError, "did run"),
+        (
+            answering(types.CallToolResult(content=[], structured_content={}), {"type": "object", "required": ["a"]}),
+            ResultError,
+            "did run",
+        ),
+        (answering(types.CallToolResult(content=[IMAGE.model_copy(update={"data": "A"})])), ResultError, "did run"),
+        (answering(MCPError(types.INVALID_PARAMS, "a is missing")), ToolError, "a is missing"),
+        (answering(MCPError(types.INTERNAL_ERROR, "the password is wrong")), MCPError, "internal error"),
+    ],
+)
+async def test_failures(connect, served, error, told):
+    async with connect(served) as client:
+        [result] = await (await tools_of(client)).acall([FunctionCallContent("1", "tool")])
+    assert isinstance(result.exception, error)
+    assert told in result.text
+    assert "password" not in result.text
+
+
+async def test_a_timeout(connect, theirs):
+    async with connect(theirs, read_timeout_seconds=0.5) as client:
+        [result] = await (await tools_of(client)).acall([FunctionCallContent("1", "hang")])
+    assert isinstance(result.exception, ToolTimeout)
+    assert "may still finish" in result.text
+
+
+async def test_a_connection_that_ends_during_a_call(theirs):
+    async with Client(theirs, mode="legacy") as client:
+        calling = asyncio.create_task((await tools_of(client))["hang"].ainvoke())
+        await asyncio.to_thread(theirs.started.wait, 10)
+    with pytest.raises(ToolError, match="may have taken effect"):
+        await calling
+
+
+def paged(next_cursor):
+    async def list_tools(ctx, params):
+        page = int(params.cursor or 0)
+        tool = types.Tool(name=f"tool{page}", input_schema={"type": "object"})
+        return types.ListToolsResult(tools=[tool], next_cursor=next_cursor(page))
+
+    return Server("paged", on_list_tools=list_tools)
+
+
+async def test_every_page(connect):
+    async with connect(paged(lambda page: str(page + 1) if page < 150 else None)) as client:
+        for source in (client, client.session):
+            assert [tool.name for tool in await from_client(source)] == [f"tool{page}" for page in range(151)]
+
+
+async def test_pages_without_end():
+    async with Client(paged(lambda page: "1")) as client:
+        with pytest.raises(DefinitionError, match="never ends"):
+            await from_client(client)
+
+
+async def test_a_client_that_isnt_open(theirs):
+    with pytest.raises(DefinitionError, match="isn't open"):
+        await from_client(Client(theirs))
+    async with Client(theirs) as client:
+        tools = await tools_of(client)
+    with pytest.raises(BindingError, match="is closed"):
+        await tools["rows"].ainvoke()
+
+
+def test_from_sync_code(connect, theirs):
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(connect(theirs)) as client:
+        tools = portal.call(tools_of, client)
+        run = chat.run(scripted_client([("record", {}), "Done."]), tools, model="m", messages=[])
+        assert run.messages[1]["content"] == '{"result":1}'
+        assert asyncio.run(tools["math.add"].ainvoke({"a": 1})) == 2
+    with pytest.raises(BindingError, match="is closed"):
+        tools["rows"].invoke()
+
+
+async def test_cancelling_from_another_thread_reaches_the_server(connect, theirs):
+    token = CancellationToken()
+    async with connect(theirs) as client:
+        calling = asyncio.create_task(asyncio.to_thread((await tools_of(client))["hang"].invoke, {}, token))
+        await asyncio.to_thread(theirs.started.wait, 10)
+        token.cancel()
+        with pytest.raises(OperationCancelled):
+            await calling
+        assert await asyncio.to_thread(theirs.stopped.wait, 10)
+
+
+async def test_a_blocked_loop_is_an_error_and_the_call_is_never_sent(theirs, monkeypatch):
+    monkeypatch.setattr(_loops, "_PATIENCE", 0.05)
+    async with Client(theirs) as client:
+        add = (await tools_of(client))["math.add"]
+        with pytest.raises(BindingError, match="chat.arun"):
+            add.invoke({"a": 1})
+        with concurrent.futures.ThreadPoolExecutor() as pool, pytest.raises(BindingError, match="is blocked"):
+            pool.submit(add.invoke, {"a": 2}).result()
+        await add.ainvoke({"a": 3})
+    assert theirs.added == [3]
+
+
+async def test_a_loop_that_blocks_during_a_call(theirs, monkeypatch):
+    monkeypatch.setattr(_loops, "_PATIENCE", 0.5)
+    async with Client(theirs) as client:
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            calling = pool.submit((await tools_of(client))["hang"].invoke)
+            await asyncio.to_thread(theirs.started.wait, 10)
+            with pytest.raises(ToolError, match="may have taken effect"):
+                calling.result()
