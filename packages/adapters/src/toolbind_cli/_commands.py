@@ -1,0 +1,150 @@
+"""The commands. They exit with 0 for success, 1 for a call that failed, and 2 when they couldn't do their work."""
+
+import contextlib
+import functools
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import Annotated, TextIO
+
+import typer
+from typer import Argument, Option
+
+from toolbind import (
+    ApprovalRequest,
+    ArgumentError,
+    BindingError,
+    FunctionCallContent,
+    ToolbindError,
+    ToolError,
+    Toolset,
+)
+from toolbind.kit import adapt, wire_names
+
+from ._formats import NAMES, adapter, find_format
+from ._listing import listing
+from ._targets import load
+from ._terminal import CommandError, harmless, show_log, summary, take_stdin, take_stdout, tell
+
+app = typer.Typer(
+    help="Look at tools, call them, and serve them over MCP.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Target = Annotated[str, Argument(metavar="TARGET", help="The tools, as module:name or file.py:name.")]
+Context = Annotated[
+    list[str] | None,
+    Option("--context", "-c", metavar="NAME=TEXT", help="A FromContext value. NAME:=JSON for other types. Repeatable."),
+]
+
+
+@contextlib.contextmanager
+def _command(with_tracebacks: bool = False) -> Iterator[TextIO]:
+    """Gives the real stdout, and turns failures into a short message."""
+    show_log(with_tracebacks)
+    try:
+        with take_stdout() as stdout:
+            yield stdout
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        raise typer.Exit(141) from None
+    except (CommandError, ToolbindError) as error:
+        hint = " From here, context values are given with --context." if isinstance(error, BindingError) else ""
+        tell(f"toolbind: {error}{hint}")
+        raise typer.Exit(2) from None
+
+
+@app.command("list")
+def list_tools(target: Target) -> None:
+    """Show each tool as the model sees it, and why any isn't strict."""
+    with _command() as stdout:
+        print(harmless(listing(load(target))), file=stdout)
+
+
+@app.command()
+def schema(
+    target: Target,
+    format: Annotated[str, Option("--format", "-f", metavar="FORMAT", help=f"{NAMES}.")] = "json-schema",
+) -> None:
+    """Print the tools' definitions as JSON."""
+    with _command() as stdout:
+        definitions = find_format(format)
+        print(harmless(json.dumps(definitions(load(target)), indent=2, ensure_ascii=False)), file=stdout)
+
+
+@app.command()
+def call(
+    target: Target,
+    name: Annotated[str, Argument(metavar="NAME", help="The tool's name.")],
+    arguments: Annotated[str, Argument(metavar="JSON", help="The arguments, or - to read them from stdin.")] = "{}",
+    context: Context = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Approve without asking.")] = False,
+    as_json: Annotated[
+        bool, Option("--json", help="Print the whole result as JSON, with any files in base64.")
+    ] = False,
+    traceback: Annotated[bool, Option("--traceback", help="Show the traceback if the tool raises.")] = False,
+) -> None:
+    """Run one tool, and print what the model would read. It asks first if the call needs approval."""
+    with _command(traceback) as stdout:
+        text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if arguments == "-" else arguments
+        tools = adapt(_scoped(target, context), approve=functools.partial(_confirm, yes))
+        [result] = tools.call([FunctionCallContent("call_1", wire_names(tools).original(name), text)])
+        if as_json or not result.is_error:
+            print(harmless(result.to_json() if as_json else result.text), file=stdout)
+    if result.is_error:
+        tell(result.text)
+        if result.exception and not traceback and not isinstance(result.exception, ToolError | ArgumentError):
+            tell(f"Hidden from the model: {summary(result.exception)}")
+        raise typer.Exit(1)
+
+
+@app.command()
+def serve(
+    target: Target,
+    http: Annotated[bool, Option("--http", help="Serve on 127.0.0.1 over HTTP, in place of stdio.")] = False,
+    port: Annotated[int | None, Option(min=0, max=65535, help="For --http. 8000 by default; 0 picks one.")] = None,
+    name: Annotated[str | None, Option(help="The server's name. By default, the module's.")] = None,
+    context: Context = None,
+) -> None:
+    """Be an MCP server for the tools."""
+    with _command(with_tracebacks=True) as stdout:
+        if port is not None and not http:
+            raise CommandError("--port goes with --http.")
+        make_server = adapter("toolbind_mcp").server
+        from ._serving import serve_http, serve_stdio
+
+        stdin = None if http else take_stdin()  # before the target is imported, since that may read it
+        module = PurePath(target.rpartition(":")[0]).name.removesuffix(".py")
+        server = make_server(_scoped(target, context), name=name or module)
+        if stdin:
+            serve_stdio(server, stdin, stdout)
+        else:
+            serve_http(server, 8000 if port is None else port)
+
+
+def _scoped(target: str, pairs: list[str] | None) -> Toolset:
+    context = {}
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not equals or not name:
+            raise CommandError(f"--context takes NAME=TEXT or NAME:=JSON, not {pair!r}.")
+        try:
+            context[name.removesuffix(":")] = json.loads(text) if name.endswith(":") else text
+        except ValueError as error:
+            raise CommandError(f"The value of --context {name}= is not valid JSON: {error}.") from None
+    return load(target).scoped(context=context)
+
+
+def _confirm(is_approved: bool, request: ApprovalRequest) -> bool:
+    if is_approved:
+        return True
+    shown = ", ".join(f"{name}={value!r}" for name, value in request.arguments.items())
+    tell(f"Run {request.name}({shown})? [y/N] ", end="")
+    answer = sys.stdin.readline()
+    if not answer:
+        tell("\nThere was no answer. To approve without being asked, add --yes.")
+    return answer.strip().lower() in ("y", "yes")

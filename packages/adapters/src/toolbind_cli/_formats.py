@@ -1,0 +1,49 @@
+"""The definitions that each API takes. An adapter is imported only when its format is asked for."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from toolbind import Toolset
+
+from ._terminal import CommandError
+
+_Format = Callable[[Toolset], Any]
+
+NAMES = "json-schema, openai-chat, openai-responses, anthropic or mcp"
+_ALIASES = {"openai": "openai-chat", "chat": "openai-chat", "responses": "openai-responses"}
+
+
+def adapter(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:  # its message names the extra
+        raise CommandError(str(error)) from None
+
+
+def find_format(name: str) -> _Format:
+    match _ALIASES.get(name, name):
+        case "json-schema":
+            return _json_schema
+        case "openai-chat":
+            definitions: _Format = adapter("toolbind_openai").chat.definitions
+        case "openai-responses":
+            definitions = adapter("toolbind_openai").responses.definitions
+        case "anthropic":
+            definitions = adapter("toolbind_anthropic").definitions
+        case "mcp":
+            listed = adapter("toolbind_mcp").definitions
+            return lambda tools: [
+                tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in listed(tools)
+            ]
+        case _:
+            raise CommandError(f"There is no format {name!r}. Choose {NAMES}.")
+    return definitions
+
+
+def _json_schema(tools: Toolset) -> list[dict[str, Any]]:
+    return [
+        {"name": tool.name, "description": tool.description, "parameters": tool.json_schema}
+        | ({} if tool.return_json_schema is None else {"returns": tool.return_json_schema})
+        for tool in tools
+    ]
