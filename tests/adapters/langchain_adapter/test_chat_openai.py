@@ -15,8 +15,8 @@ from langchain_openai import ChatOpenAI
 import langchain_agent
 from adapters.langchain_adapter.support import ASK, PNG, texts
 from support_tools import tools
-from toolbind import AIContent, DataContent, TextContent, UriContent
-from toolbind_langchain import MediaMiddleware, as_tools
+from toolbind import AIContent, DataContent, TextContent, UriContent, ai_function
+from toolbind_langchain import ApprovalMiddleware, MediaMiddleware, as_tools
 
 
 def model(bodies, *names):
@@ -28,6 +28,10 @@ def model(bodies, *names):
         message = {"role": "assistant"} | ({"tool_calls": calls} if len(bodies) == 1 else {"content": "Done."})
         return httpx2.Response(200, json={"choices": [{"index": 0, "finish_reason": "stop", "message": message}]})
 
+    return chat_openai(handle)
+
+
+def chat_openai(handle, **options):
     transport = httpx2.MockTransport(handle)
     return ChatOpenAI(
         model="m",
@@ -35,6 +39,7 @@ def model(bodies, *names):
         base_url="http://127.0.0.1/v1",
         http_client=httpx2.Client(transport=transport),
         http_async_client=httpx2.AsyncClient(transport=transport),
+        **options,
     )
 
 
@@ -69,6 +74,28 @@ async def test_media_follows_the_tool_messages(invoke):
         {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}},
     ]
     assert [block["type"] for block in texts(state)[0]] == ["text", "image", "file"]
+
+
+@pytest.mark.parametrize("requires_approval", [False, True])
+async def test_a_streamed_call_that_was_cut_off_does_not_run(invoke, requires_approval):
+    removed = []
+    remove = ai_function(lambda path: removed.append(path), name="remove", requires_approval=requires_approval)
+
+    def handle(request):
+        is_first = len(json.loads(request.content)["messages"]) == 1
+        half = {
+            "index": 0,
+            "id": "c1",
+            "type": "function",
+            "function": {"name": "remove", "arguments": '{"path": "/srv'},
+        }
+        delta = {"role": "assistant"} | ({"tool_calls": [half]} if is_first else {"content": "Done."})
+        chunk = {"choices": [{"index": 0, "delta": delta, "finish_reason": "length" if is_first else "stop"}]}
+        return httpx2.Response(200, text=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n")
+
+    agent = create_agent(chat_openai(handle, streaming=True), as_tools([remove]), middleware=[ApprovalMiddleware()])
+    assert texts(await invoke(agent, ASK)) == ["The reply was cut off, so this call did not run."]
+    assert removed == []
 
 
 def test_the_example_with_no_key(monkeypatch, capsys):

@@ -122,7 +122,7 @@ def test_the_approver_sees_what_will_run(answer):
 
 
 def test_a_dict_schema(answer):
-    def act(user: Annotated[str, InjectedToolArg] = "guest", **values):
+    def act(user: Annotated[str, InjectedToolArg] | None = "guest", **values):
         return {"user": user} | values
 
     schema = {"properties": {"type": {"type": "string"}, "n": {"type": "integer"}, "user": {}}, "required": ["type"]}
@@ -148,7 +148,8 @@ def test_other_kinds_of_tool(answer):
         description: str = "Count."
         total: int = 0
 
-        def _run(self, n: int, step: Annotated[int, InjectedToolArg], run_manager=None):
+        def _run(self, n: int, step: Annotated[int, InjectedToolArg], config: RunnableConfig, run_manager=None):
+            assert "callbacks" in config
             self.total += n * step
             return self.total
 
@@ -161,6 +162,11 @@ def test_other_kinds_of_tool(answer):
         return StructuredTool(name="f", description="", args_schema=schema, func=lambda **values: values)
 
     counter = Counter()
+    assert from_tool(counter).json_schema == {
+        "type": "object",
+        "properties": {"n": {"type": "integer"}},
+        "required": ["n"],
+    }
     assert (answer(counter, {"n": 2}, services={int: 3}).result, counter.total) == (6, 6)
     assert answer(Tool("shout", str.upper, "Shout."), {"tool_input": "hi"}).text == "HI"
     assert answer(later, {}).text.startswith("call_")

@@ -13,6 +13,7 @@ import pytest
 
 pytest.importorskip("langchain")
 
+from langchain.agents.middleware import wrap_tool_call
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
@@ -212,7 +213,7 @@ async def test_writes_of_one_batch_never_race(invoke, graph):
     await invoke(graph(as_tools(tools), [call(name, f"c{n}") for n, name in enumerate("wwrrwrww")]), ASK)
     assert len(company) == 8
     assert [each for each in company if "w" in each] == [["w"]] * 5
-    assert not _turns._queues
+    assert not _turns._busy
 
 
 async def test_reads_of_one_batch_run_together(invoke, graph):
@@ -222,13 +223,26 @@ async def test_reads_of_one_batch_run_together(invoke, graph):
     assert sorted(texts(state)) == ["0", "1"]
 
 
-async def test_max_concurrency_of_one_keeps_the_models_order(graph):
+@pytest.mark.parametrize("config", [{}, {"max_concurrency": 1}, {"max_concurrency": 3}])
+async def test_calls_run_in_the_models_order(invoke, graph, config, monkeypatch):
+    monkeypatch.setattr(_turns, "_PATIENCE", 20)
+    monkeypatch.setattr(_turns, "_REMEMBERED", 1)
     order = []
     note = ai_function(lambda n: order.append(n), name="note")
-    made = graph([as_tool(note)], [call("note", f"c{n}", n=n) for n in range(8)])
-    made.invoke(ASK, {"max_concurrency": 1})
-    await made.ainvoke(ASK, {"max_concurrency": 1})
-    assert order == [*range(8), *range(8)]
+    first, second = ([call("unknown", turn), *(call("note", f"{turn}{n}", n=n) for n in range(24))] for turn in "ab")
+    await invoke(graph([as_tool(note)], first, second), ASK, config)
+    assert order == [*range(24)] * 2
+
+
+def test_a_call_that_never_arrives_does_not_hold_up_the_rest():
+    @wrap_tool_call
+    def cache(request, handler):
+        return ToolMessage("cached", tool_call_id="c0") if request.tool_call["id"] == "c0" else handler(request)
+
+    order = []
+    note = ai_function(lambda n: order.append(n), name="note")
+    agent([as_tool(note)], [call("note", f"c{n}", n=n) for n in range(4)], middleware=[cache]).invoke(ASK)
+    assert order == [1, 2, 3]
 
 
 async def test_a_tool_may_run_an_agent_or_a_tool_node(invoke, graph):
@@ -257,4 +271,4 @@ async def test_calls_that_wait_their_turn_never_run_once_cancelled(graph):
         await task
     await asyncio.sleep(0.02)
     assert started.empty()
-    assert not _turns._queues
+    assert not _turns._busy

@@ -2,14 +2,18 @@
 
 import dataclasses
 import sys
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, get_origin
 
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.runnables import RunnableConfig, ensure_config
 from pydantic import BaseModel
 
 from toolbind import Toolset
+
+_REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")  # each provider has its own
+_CUT_OFF = {"length", "max_tokens", "incomplete", "content_filter", "model_context_window_exceeded"}
 
 
 def passes_through(value: object) -> bool:
@@ -29,6 +33,36 @@ def is_tool_runtime(value: object) -> bool:
     """Whether `value` was injected by `ToolNode`. Nothing that a model sends can be."""
     module = sys.modules.get("langgraph.prebuilt.tool_node")
     return module is not None and isinstance(value, module.ToolRuntime)
+
+
+class Reply:
+    """The model's reply that a `ToolNode` is answering, as far as the graph's state shows it."""
+
+    def __init__(self, runtime: Any) -> None:
+        state = runtime.state
+        found = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", state)
+        self._messages = messages = found if isinstance(found, list) else []
+        self._at = next((at for at in reversed(range(len(messages))) if isinstance(messages[at], AIMessage)), None)
+        self._calls = [] if self._at is None else messages[self._at].tool_calls
+        info = getattr(runtime, "execution_info", None)
+        step = info.checkpoint_id if info else id(state)
+        self.key: Hashable = step, self._calls[0]["id"] if self._calls else None
+        """The same for all its calls, though `create_agent` gives each one a task of its own."""
+
+    def cuts_off(self, call_id: str | None) -> bool:
+        """Whether the call is one of this reply's, and the reply was cut off."""
+        is_short = self._at is not None and is_cut_off(self._messages[self._at])
+        return is_short and any(call["id"] == call_id for call in self._calls)
+
+    def unanswered(self, names: set[str]) -> list[str | None]:
+        """The ids of its calls to these tools that have no result yet, in order."""
+        done = {each.tool_call_id for each in self._messages[self._at :] if isinstance(each, ToolMessage)}
+        return [call["id"] for call in self._calls if call["name"] in names and call["id"] not in done]
+
+
+def is_cut_off(reply: AIMessage) -> bool:
+    """When it streams, LangChain completes cut-off JSON, so that half a path looks like a whole one."""
+    return any(str(reply.response_metadata.get(key)).lower() in _CUT_OFF for key in _REASON_KEYS)
 
 
 def in_run(toolset: Toolset, tool_runtime: Any) -> Toolset:

@@ -19,12 +19,8 @@ from toolbind import (
     UnknownContent,
     UriContent,
 )
-from toolbind.kit import Tools, as_toolset, describe_content, wire_names
+from toolbind.kit import Tools, as_toolset, describe_content, media_kind, wire_names
 
-# What providers take as a tool's result. ToolNode would turn an audio or video block into base64 text.
-_BLOCK_TYPES = dict.fromkeys(["image/png", "image/jpeg", "image/gif", "image/webp", "image/*"], "image") | {
-    "application/pdf": "file"
-}
 _MEDIA = {"image": "image/*", "audio": "audio/*", "video": "video/*", "file": "application/octet-stream"}
 _SKIPPED = ("reasoning", "tool_call", "tool_call_chunk", "invalid_tool_call")  # calls are read from the message
 _ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"}
@@ -35,20 +31,20 @@ def to_blocks(contents: list[AIContent]) -> tuple[list[Any], list[dict[str, Any]
     blocks, left_out = [], []
     for content in contents:
         if isinstance(content, DataContent | UriContent):
-            media_type = content.media_type.partition(";")[0].strip().lower()
-            if kind := _BLOCK_TYPES.get(media_type):
-                blocks.append({"type": kind, "mime_type": media_type} | _source(content, kind))
+            if kind := media_kind(content):  # ToolNode would turn an audio or video block into base64 text
+                blocks.append(_media_block(content, "image" if kind == "image" else "file"))
                 continue
             left_out.append(content.to_dict())
         blocks.append({"type": "text", "text": describe_content(content)})
     return blocks, left_out
 
 
-def _source(content: DataContent | UriContent, kind: str) -> dict[str, Any]:
+def _media_block(content: DataContent | UriContent, kind: str) -> dict[str, Any]:
+    block = {"type": kind, "mime_type": content.media_type.partition(";")[0].strip().lower()}
     if isinstance(content, UriContent):
-        return {"url": content.uri}
+        return block | {"url": content.uri}
     named = {"extras": {"filename": content.name or "file.pdf"}} if kind == "file" else {}
-    return {"base64": content.base64} | named
+    return {**block, "base64": content.base64, **named}
 
 
 def from_blocks(blocks: list[Any]) -> list[AIContent]:

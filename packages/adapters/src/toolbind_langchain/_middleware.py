@@ -19,6 +19,7 @@ from pydantic import BaseModel, RootModel
 from toolbind import ApprovalRequest
 from toolbind.kit import run_in_thread
 
+from ._graph import is_cut_off
 from ._tool import LangChainTools, ToolbindTool, as_tools
 
 _Request = ModelRequest[Any]
@@ -79,10 +80,11 @@ class ApprovalMiddleware(AgentMiddleware[_State, Any, Any]):
 
 def _with_requests(request: _Request, response: _Response) -> ExtendedModelResponse[Any]:
     tools = {tool.name: tool for tool in request.tools if isinstance(tool, ToolbindTool)}
-    calls = [call for message in response.result if isinstance(message, AIMessage) for call in message.tool_calls]
+    replies = [message for message in response.result if isinstance(message, AIMessage) and not is_cut_off(message)]
     requests = [
         {"id": each.id, "name": each.name, "arguments": _shown(each), "call_id": each.call_id}
-        for call in calls
+        for reply in replies
+        for call in reply.tool_calls
         if call["name"] in tools
         for each in tools[call["name"]].pending(call, _tool_runtime(request, call["id"]))
     ]

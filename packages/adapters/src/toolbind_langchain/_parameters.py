@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import pydantic
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolCallId, Tool
 from langchain_core.tools.base import get_all_basemodel_annotations
 from langchain_core.utils.pydantic import get_fields, model_json_schema
@@ -37,6 +38,8 @@ class Parameters:
         schema = schema or self._tool.tool_call_schema
         schema = _untitled(schema if isinstance(schema, dict) else model_json_schema(schema))
         schema.pop("description", None)
+        if schema.get("$defs", {}).pop("RunnableConfig", None) and not schema["$defs"]:
+            del schema["$defs"]
         # LangChain shows a field under its name, and then takes it under its alias alone.
         keys = {name: self._keys.get(name, name) for name in schema.get("properties", ()) if name not in self._injected}
         schema["properties"] = {key: schema["properties"][name] for name, key in keys.items()}
@@ -67,11 +70,13 @@ class Parameters:
         return shown | {"langchain_input": given}
 
     def _supplied(self, arguments: AIFunctionArguments, call_id: str) -> dict[str, Any]:
-        supplied = {}
+        supplied: dict[str, Any] = {}
         for name, (hint, is_required) in self._injected.items():
             key = self._keys.get(name, name)
             if any(issubclass(marker, InjectedToolCallId) for marker in _markers(hint)):
                 supplied[key] = call_id
+            elif hint is RunnableConfig:
+                supplied[key] = {}  # it gets past the schema, and then LangChain puts in the real one
             elif name in arguments.context:
                 supplied[key] = arguments.context[name]
             elif arguments.services and (service := arguments.services.get_service(_bare(hint))) is not None:
@@ -131,19 +136,23 @@ def _injected(tool: BaseTool, model: Any) -> dict[str, tuple[Any, bool]]:
         hints = get_type_hints(getattr(function, "func", function), include_extras=True)
     declared = inspect.signature(function).parameters.values()
     found = [(each.name, hints.get(each.name, each.annotation), each.default is each.empty) for each in declared]
+    fields = get_fields(model) if model else {}
     if model:
-        fields = get_fields(model)
         for name, hint in get_all_basemodel_annotations(model).items():
             field: Any = fields[name]
             found.append((name, hint, field.is_required() if hasattr(field, "is_required") else field.required))
-    return {name: (hint, is_required) for name, hint, is_required in found if _markers(hint)}
+    configs = {name for name, hint in hints.items() if hint is RunnableConfig and name in fields}
+    return {name: (hint, required) for name, hint, required in found if _markers(hint)} | dict.fromkeys(
+        configs, (RunnableConfig, True)
+    )
 
 
 def _markers(hint: Any) -> list[type]:
     """The injection markers on `hint`, which is one itself if it is `ToolRuntime`."""
-    classes = [get_origin(each) or each for each in (hint, *get_args(hint))]
-    classes = [each if isinstance(each, type) else type(each) for each in classes]
-    return [each for each in classes if any(base.__name__.endswith("InjectedToolArg") for base in each.__mro__)]
+    own = get_origin(hint) or hint
+    own = own if isinstance(own, type) else type(own)
+    is_marker = any(base.__name__.endswith("InjectedToolArg") for base in own.__mro__)
+    return [own] if is_marker else [marker for each in get_args(hint) for marker in _markers(each)]
 
 
 def _bare(hint: Any) -> Any:

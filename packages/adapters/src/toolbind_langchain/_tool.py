@@ -24,9 +24,9 @@ from toolbind import (
     FunctionResultContent,
     Toolset,
 )
-from toolbind.kit import adapt, as_toolset, pending_approvals, wire_names
+from toolbind.kit import OpenCalls, adapt, answer, as_toolset, pending_approvals, wire_names
 
-from ._graph import in_run, is_tool_runtime, passes_through
+from ._graph import Reply, in_run, is_tool_runtime, passes_through
 from ._messages import to_blocks
 from ._schema import refuse_bare_config, surviving
 from ._turns import turn
@@ -135,7 +135,7 @@ class ToolbindTool(BaseTool):
 
     def pending(self, call: Mapping[str, Any], runtime: Any) -> list[ApprovalRequest]:
         """What the call would need approved, under the ids that `approvals` takes."""
-        content = _Call(self, call["args"], call["id"], runtime).content
+        content = _Call(self, call["args"], call["id"], None).content
         return pending_approvals(in_run(self.toolset, runtime), [content])
 
     def _filter_injected_args(self, tool_input: dict[str, Any]) -> dict[str, Any]:
@@ -153,30 +153,41 @@ class ToolbindTool(BaseTool):
         with call.turn() as ready:
             if ready:
                 ready.result()
-            return call.reply(call.toolset().call([call.content], **call.options()))
+            return call.reply(call.refusal() or call.toolset().call([call.content], **call.options()))
 
     @_bare
     async def _arun(call: "_Call") -> Any:
         with call.turn() as ready:
             if ready and not ready.done():
                 await asyncio.wrap_future(ready)
-            return call.reply(await call.toolset().acall([call.content], **call.options()))
+            return call.reply(call.refusal() or await call.toolset().acall([call.content], **call.options()))
 
 
 class _Call:
     """One invocation of a tool."""
 
-    __slots__ = ("content", "has_passed", "id", "runtime", "tool")
+    __slots__ = ("batch", "content", "has_passed", "id", "runtime", "tool")
 
     def __init__(self, tool: ToolbindTool, arguments: Any, call_id: str | None, runtime: Any) -> None:
         self.tool, self.id, self.runtime = tool, call_id, runtime
         self.content = FunctionCallContent(call_id or "", tool.function.name, arguments)
+        self.batch = None if runtime is None else Reply(runtime)
         self.has_passed = False
 
     def turn(self) -> AbstractContextManager[Future[None] | None]:
-        if self.runtime is None:
+        if (batch := self.batch) is None:
             return _AT_ONCE
-        return turn(self.runtime, getattr(self.tool.function, "read_only", True))
+
+        def call_ids() -> list[str | None]:
+            return batch.unanswered({tool.name for tool in self.runtime.tools if isinstance(tool, ToolbindTool)})
+
+        return turn(batch.key, call_ids, self.id, getattr(self.tool.function, "read_only", True))
+
+    def refusal(self) -> list[FunctionResultContent] | None:
+        """The result for a call in a reply that was cut off."""
+        if self.batch is None or not self.batch.cuts_off(self.id):
+            return None
+        return answer(self.tool.toolset, OpenCalls([self.content]), is_cut_off=True)
 
     def toolset(self) -> Toolset:
         return adapt(in_run(self.tool.toolset, self.runtime), approve=_nobody_to_ask, passthrough=self._passes)
