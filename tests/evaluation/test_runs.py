@@ -5,6 +5,7 @@ import multiprocessing
 import sys
 import threading
 import time
+import types
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
@@ -180,7 +181,7 @@ def test_what_json_cannot_hold_errors_one_case():
 
 
 @pytest.mark.parametrize("kind", ["processes", "dask"])
-def test_an_executor_gives_the_same_results(kind):
+def test_an_executor_gives_the_same_results(kind, monkeypatch):
     if kind == "dask":
         options = {"n_workers": 1, "dashboard_address": None, "host": "127.0.0.1"}
         executor = pytest.importorskip("distributed").Client(**options)
@@ -197,6 +198,11 @@ def test_an_executor_gives_the_same_results(kind):
         if kind == "processes":
             (result,) = evaluate(echo_cases(1), lambda case: "x", F1(), executor=executor).results
             assert "The executor failed" in result.error and "pickle" in result.error
+        else:
+            monkeypatch.setitem(sys.modules, "only_here", module := types.ModuleType("only_here"))
+            exec("def target(case): return case.text", vars(module))
+            (result,) = evaluate(echo_cases(1), module.target, F1(), executor=executor).results
+            assert "No module named 'only_here'" in result.error
 
 
 def test_rescoring_calls_no_target():

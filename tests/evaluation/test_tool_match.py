@@ -72,6 +72,14 @@ def test_options():
     assert match(expected, made, ignore_case=True).failed
 
 
+def test_an_unexpected_null_is_an_extra_argument_unless_nulls_are_ignored():
+    expected, strict = [("f", {"a": {}})], [("f", {"a": {"x": None}, "b": None})]
+    assert match(expected, strict).failed and "ignore_nulls=True" in match(expected, strict).reason
+    assert match(expected, strict, ignore_nulls=True).passed
+    assert match(expected, [("f", {"a": None})], ignore_nulls=True).failed
+    assert match(expected, [("f", {"a": {}, "b": 0})], ignore_nulls=True).failed
+
+
 @pytest.mark.parametrize(
     ("made", "passing"),
     [

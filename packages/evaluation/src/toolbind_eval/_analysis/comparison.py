@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from .._collector import collector_paused
 from .._errors import EvaluationError
 from .._text import printable, some, table
 from .statistics import Interval, holm, mean, paired_test, t_interval, wilson_interval
@@ -118,6 +119,7 @@ class Comparison:
         return "\n".join(map(printable, [title, "", *rows, "", *lists, self.verdict]))
 
 
+@collector_paused()
 def compare(baseline: EvaluationRun, candidate: EvaluationRun, *, alpha: float = 0.05) -> Comparison:
     """Test each metric and the pass rate for a change. `alpha` is the chance of any false alarm among them."""
     if not 0 < alpha < 1:

@@ -43,6 +43,7 @@ class Matching:
 
     allow_extra_arguments: bool = False
     ignore_case: bool = False
+    ignore_nulls: bool = False
 
     def fits(self, pattern: Any, value: Any) -> bool:
         kind, expected = type(value), type(pattern)
@@ -65,12 +66,17 @@ class Matching:
             for key, item in pattern.items():
                 if not self.fits(item, value.get(key, _ABSENT)):
                     return False
-            return self.allow_extra_arguments or value.keys() <= pattern.keys()
+            return value.keys() <= pattern.keys() or not self._unexpected(pattern, value)
         if expected is list:
             return kind is list and self._fits_list(pattern, value)
         if pattern == value:
             return (expected is bool) == (kind is bool)
         return self.ignore_case and expected is kind is str and pattern.casefold() == value.casefold()
+
+    def _unexpected(self, pattern: dict[str, Any], value: dict[str, Any]) -> list[str]:
+        if self.allow_extra_arguments:
+            return []
+        return [key for key, item in value.items() if key not in pattern and not (self.ignore_nulls and item is None)]
 
     def _fits_list(self, pattern: list[Any], value: list[Any]) -> bool:
         if len(value) >= len(pattern):
@@ -97,8 +103,9 @@ class Matching:
             pattern, prefix = pattern[kind] if kind else pattern, path and f"{path}."
             for key, item in pattern.items():
                 yield from self.differences(item, value.get(key, _ABSENT), f"{prefix}{key}")
-            if not self.allow_extra_arguments:
-                yield from (f"{prefix}{key} is {show(value[key])}, not expected" for key in value if key not in pattern)
+            for key in self._unexpected(pattern, value):
+                hint = " (for strict mode, use Omittable or ignore_nulls=True)" if value[key] is None else ""
+                yield f"{prefix}{key} is {show(value[key])}, not expected{hint}"
         elif isinstance(pattern, list) and isinstance(value, list) and len(pattern) == len(value):
             for index, item in enumerate(pattern):
                 yield from self.differences(item, value[index], f"{path}[{index}]")

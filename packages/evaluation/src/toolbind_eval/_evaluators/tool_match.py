@@ -31,6 +31,7 @@ class ToolCallMatch(Evaluator):
             "subsequence" are those two with extra calls allowed.
         allow_extra_arguments: Accept keys that aren't expected, at any depth.
         ignore_case: Compare text values without regard to letter case.
+        ignore_nulls: Accept unexpected keys whose value is null, as strict mode sends for what it leaves out.
     """
 
     _metric_type = BooleanMetric
@@ -41,13 +42,14 @@ class ToolCallMatch(Evaluator):
         *,
         allow_extra_arguments: bool = False,
         ignore_case: bool = False,
+        ignore_nulls: bool = False,
         name: str = "ToolCallMatch",
     ) -> None:
         if mode not in get_args(Mode):
             raise ValueError(f"mode must be one of {', '.join(get_args(Mode))}, not {mode!r}.")
         self.mode = mode
         self.metric_names = (name,)
-        self._matching = Matching(allow_extra_arguments, ignore_case)
+        self._matching = Matching(allow_extra_arguments, ignore_case, ignore_nulls)
 
     def measure(self, sample: Sample) -> BooleanMetric:
         expected: list[_Call] = []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import hashlib
 import json
 import os
@@ -14,6 +13,7 @@ from datetime import UTC, datetime
 from io import FileIO
 from pathlib import Path
 
+from .._collector import collector_paused
 from .._data.contexts import sharing_loader
 from .._errors import StoreError
 from .records import Record, decode
@@ -48,7 +48,7 @@ class Store:
 
     def read(self, run: str) -> list[Record]:
         """The results that stand, in their datasets' order. A later try at a case replaces an earlier one."""
-        with _collector_paused():
+        with collector_paused():
             records = [record for file in self._files(run) for _, record in _read(file)]
         records.sort(key=lambda record: (record.revision, record.result.started))
         current = {record.result.name: record for record in records}
@@ -115,18 +115,6 @@ class Writer:
             self._file.close()
             if not self._path.stat().st_size:
                 self._path.unlink()
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Loading makes no cycles, and looking for them again and again would take over half of its time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 @contextmanager

@@ -30,7 +30,7 @@ class Caller:
     target: Target
     timeout: float | None
 
-    def call(self, case: Case, repeat: int, _nonce: object = None) -> CaseResult:
+    def call(self, case: Case, repeat: int) -> CaseResult:
         result, start = CaseResult(case, repeat, datetime.now(UTC)), perf_counter()
         try:
             # A target may well append to the messages that it is given.

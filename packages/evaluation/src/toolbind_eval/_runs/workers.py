@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import functools
-import os
 import sys
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from toolbind import CancellationToken
 from toolbind.kit import guarded, run_in_thread
 
-from .._calling import is_async, is_own_fault
+from .._calling import is_async
 from .._data.results import CaseResult
-from .._errors import explain
 from .._evaluators.base import Evaluator
 from .._evaluators.sample import Sample
 from .._judging.judge import Judge
+from .executors import call_on
 from .ledger import Job, Ledger
 from .target import Caller
 
@@ -48,7 +46,7 @@ class Workers:
     async def call(self, jobs: list[Job], caller: Caller, executor: Executor | None) -> None:
         """Get the responses from a target."""
         if executor is not None:
-            await self.score(jobs, functools.partial(_submit, executor, caller))
+            await self.score(jobs, lambda job: call_on(executor, caller, job.case, job.repeat))
         elif is_async(caller.target):
             await self.score(jobs, lambda job: caller.acall(job.case, job.repeat))
         else:
@@ -118,20 +116,6 @@ class Workers:
             raise failures[0]
         if self.cancellation:
             self.cancellation.raise_if_cancelled()
-
-
-async def _submit(executor: Executor, caller: Caller, job: Job) -> CaseResult:
-    import asyncio
-
-    try:
-        # Without the nonce, Dask would take an earlier run's equal call for this one.
-        result = await asyncio.wrap_future(executor.submit(caller.call, job.case, job.repeat, os.urandom(12).hex()))
-    except BaseException as error:
-        if not is_own_fault(error):
-            raise
-        return CaseResult(job.case, job.repeat, datetime.now(UTC), error=f"The executor failed: {explain(error)}")
-    result.case = job.case
-    return result
 
 
 @contextmanager
