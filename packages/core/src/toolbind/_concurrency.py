@@ -67,6 +67,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_threads)
 
 
+def serves_a_loop() -> bool:
+    """Whether this thread is doing a job for async code."""
+    return _thread.caller_loop is not None
+
+
 async def run_in_thread(function: Callable[..., T], /, *args: Any) -> T:
     """Call a sync function off the event loop, with the caller's context variables."""
     import asyncio

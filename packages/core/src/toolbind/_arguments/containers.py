@@ -1,14 +1,17 @@
 """Readers for lists, tuples and maps."""
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
 from pydantic_core import ValidationError
 
-from .._types.nodes import ANY, Node, item_schema
+from .._types.nodes import ANY, Graph, Node, item_schema
 from .faults import MAX_FAULTS, Faults, Path, Read, faults_of
 from .records import record_reader
 from .site import Site
+
+CHANGES_TEXT = frozenset({"strip_whitespace", "to_lower", "to_upper"})
 
 
 def collection_reader(node: Node, site: Site) -> Read:
@@ -61,6 +64,14 @@ def tuple_reader(node: Node, site: Site) -> Read:
     return read
 
 
+def keeps_keys_apart(mapping: Node, graph: Graph) -> bool:
+    """False if two keys of the text could become one, as "1" and "01" do for an int."""
+    keys = graph.resolve(mapping.get("keys_schema", ANY))
+    if keys["type"] == "enum":
+        return keys.get("sub_type") in (None, "str") and not keys.get("missing")
+    return keys["type"] in ("str", "any") and not keys.keys() & CHANGES_TEXT
+
+
 def mapping_reader(node: Node, site: Site) -> Read:
     keys = node.get("keys_schema", ANY)
     values = node.get("values_schema", {"type": "int"} if node["type"] == "counter" else ANY)
@@ -84,4 +95,16 @@ def mapping_reader(node: Node, site: Site) -> Read:
                 break
         return result if changed else given
 
-    return read
+    if keeps_keys_apart(node, site.graph):
+        return read
+    all_keys = site.graph.validator({"type": "set", "items_schema": keys, "fail_fast": True})
+
+    def read_distinct(value: Any, path: Path, faults: Faults) -> Any:
+        result = read(value, path, faults)
+        if type(result) is dict and not faults:
+            with contextlib.suppress(ValidationError):  # it is reported with the rest
+                if len(all_keys.validate_python(list(result), **site.overrides)) < len(result):
+                    faults.append((path, "two of the keys mean the same"))
+        return result
+
+    return read_distinct

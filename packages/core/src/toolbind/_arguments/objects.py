@@ -7,6 +7,7 @@ from typing import Any
 import pydantic
 import pydantic_core
 
+from .._data.errors import ArgumentError
 from .._types.options import SerializerOptions
 from .scalars import Guess
 
@@ -22,7 +23,7 @@ def to_json_data(value: object, options: SerializerOptions) -> Any:
     if not isinstance(value, pydantic.BaseModel | str | bytes) and hasattr(value, "__iter__"):
         items = list(islice(value, options.max_argument_bytes // 2))
         if len(items) == options.max_argument_bytes // 2:  # as text, each would take at least two bytes
-            raise Guess("fewer items")
+            raise ArgumentError(f"The arguments are too large: the limit is {options.max_argument_bytes:,} bytes.")
         return items
     try:
         data = _ANY.to_python(value, by_alias=options.by_alias)

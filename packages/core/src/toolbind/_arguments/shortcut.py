@@ -22,8 +22,10 @@ from .._types.nodes import (
     map_children,
 )
 from .._types.options import MAX_DEPTH, SerializerOptions
+from .containers import keeps_keys_apart
 from .parsing import parse
 from .records import own_extra
+from .unions import FROM_TEXT, is_tangled
 
 Values = dict[str, Any]
 _Count = Callable[[Any], float]
@@ -60,7 +62,7 @@ def stop_early(graph: Graph) -> Graph:
 def shortcut(graph: Graph, options: SerializerOptions) -> Callable[[str], Values | None] | None:
     """A function from text to values, or to None when the careful pass must decide. None if there is no quick way."""
     nodes = list(graph.walk(graph.root))
-    if options.converters or not all(_is_plain(node, graph) for node in nodes):
+    if options.converters or not options.by_alias or not all(_is_plain(node, graph) for node in nodes):
         return None
     census = _Census(graph)
     count = census.of_root()
@@ -74,9 +76,7 @@ def shortcut(graph: Graph, options: SerializerOptions) -> Callable[[str], Values
     tight = stop_early(graph)
     validate: Callable[[str], Values]
     if any("config" in node or "strict" in node or "schema_ref" in node for node in nodes[1:]):
-        validate = functools.partial(
-            tight.validator(tight.root).validate_json, strict=True, extra="forbid", by_name=not options.by_alias or None
-        )
+        validate = functools.partial(tight.validator(tight.root).validate_json, strict=True, extra="forbid")
     else:  # settings cost less when they are built in than when they are passed with each call
         validate = tight.validator({**tight.root, "config": {"strict": True}, "extra_behavior": "forbid"}).validate_json
 
@@ -94,9 +94,16 @@ def shortcut(graph: Graph, options: SerializerOptions) -> Callable[[str], Values
 
 
 def _is_plain(node: Node, graph: Graph) -> bool:
-    if node["type"] in MAPPINGS and graph.bare(node.get("keys_schema", ANY))["type"] not in ("str", "any", "enum"):
-        return False  # "1" and "01" are two keys in the text, and one in the result
+    if node["type"] in MAPPINGS and not keeps_keys_apart(node, graph):
+        return False
+    if node["type"] == "union" and (is_tangled(node, graph) or any(map(_sways_unions, graph.walk(node)))):
+        return False
     return node["type"] in _KNOWN and own_extra(node, node.get("config", {})) != "allow"
+
+
+def _sways_unions(node: Node) -> bool:
+    """Whether pydantic ranks this type otherwise in JSON text than in Python data, and so may pick another arm."""
+    return node["type"] in FROM_TEXT or _suspect_text(node) is not None
 
 
 def _suspect_text(node: Node) -> str | None:

@@ -8,11 +8,13 @@ from pydantic_core import SchemaValidator, ValidationError
 
 from .._types.nodes import SCALAR_CLASSES, Graph, Node, children
 from .._types.options import SerializerOptions
+from .containers import CHANGES_TEXT
 from .faults import MAX_FAULTS, Faults, Read, faults_of, refusal
 from .parsing import ExactFloat, parse_arguments, too_deep
 from .readers import root_reader
 from .records import own_extra
 from .shortcut import Values, shortcut, stop_early
+from .unions import is_tangled
 
 _CLASSES: dict[str, type] = SCALAR_CLASSES | {cls.__name__: cls for cls in (list, set, frozenset, dict, tuple)}
 
@@ -36,7 +38,8 @@ class ArgumentValidator:
         values = self._careful(given if type(given) is dict else dict(given))
         for key, name, cls in self._kept_as_they_are:
             value = given.get(key)
-            if value is not values.get(name) and isinstance(value, cls) and type(value) is not ExactFloat:
+            is_copied = value is not values.get(name) and isinstance(value, cls) and type(value) is not ExactFloat
+            if is_copied and (not hasattr(value, "_fields") or value == values[name]):  # a named tuple may be mended
                 values[name] = value  # pydantic made an equal copy
         return values
 
@@ -46,7 +49,7 @@ class ArgumentValidator:
             data = self._read(data, (), faults)
         except RecursionError:
             raise too_deep(self._options) from None
-        if len(faults) > MAX_FAULTS:
+        if len(faults) > MAX_FAULTS or (faults and self._is_tangled):
             raise refusal(faults)
         try:
             values: Values = self._stopping.validate_python(data, **self._overrides)
@@ -71,6 +74,10 @@ class ArgumentValidator:
             for path, problem in faults_of(error, data)
             if not any(at and (path[: len(at)] == at or at[: len(path)] == path) for at, _ in known)
         ]
+
+    @functools.cached_property
+    def _is_tangled(self) -> bool:
+        return any(is_tangled(node, self._graph) for node in self._graph.walk(self._graph.root))
 
     @functools.cached_property
     def _exact(self) -> bool:
@@ -102,9 +109,12 @@ class ArgumentValidator:
         kept = []
         for name, field in self._graph.root["fields"].items():
             node: Node = field["schema"]["schema"] if field["schema"]["type"] == "nullable" else field["schema"]
-            changes = node.keys() & {"strip_whitespace", "to_lower", "to_upper"}
-            if node["type"] in _CLASSES and not changes and all(each["type"] == "any" for each in children(node)):
-                kept.append((field.get("validation_alias", name), name, _CLASSES[node["type"]]))
+            node = self._graph.resolve(node)
+            is_plain = not node.keys() & CHANGES_TEXT and all(each["type"] == "any" for each in children(node))
+            if node["type"] == "named-tuple" or (node["type"] in _CLASSES and is_plain):
+                alias = field.get("validation_alias", name)
+                keys = [alias] if isinstance(alias, str) else [key for (key,) in alias]
+                kept += [(key, name, node.get("cls") or _CLASSES[node["type"]]) for key in keys]
         return kept
 
 

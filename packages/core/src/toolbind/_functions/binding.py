@@ -68,6 +68,31 @@ class AIFunctionArguments(dict[str, Any]):
         return AIFunctionArguments(self, services=self._services, context=self.context)
 
 
+class CheckedArguments(AIFunctionArguments):
+    """What a wrapper is given. If it passes them on unchanged, the very values that were approved are run."""
+
+    __slots__ = ("_earlier",)
+
+    def __init__(self, values: Mapping[str, Any] | None = None, **trusted: Any) -> None:
+        super().__init__(values, **trusted)
+        self._earlier: tuple[object, ...] | None = None
+
+    def _state(self, function: object) -> tuple[object, ...]:
+        trusted = {name: id(value) for name, value in self.context.items()}
+        return function, repr(self), id(self._services), trusted
+
+    def remember(self, function: object, prepared: object) -> None:
+        self._earlier = self._state(function), prepared, self._services, dict(self.context)  # held, so ids stay theirs
+
+    def recall(self, function: object) -> Any:
+        """What was remembered, but only once, because a function may change the values that it is given."""
+        earlier, self._earlier = self._earlier, None
+        return earlier[1] if earlier and earlier[0] == self._state(function) else None
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        return None, {"_services": self._services, "context": self.context, "_earlier": None}
+
+
 @dataclass(frozen=True)
 class ParameterBinding:
     """What `configure_parameter_binding` decides for one parameter. The two choices are independent."""

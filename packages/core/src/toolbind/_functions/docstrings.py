@@ -14,7 +14,8 @@ _SECTIONS = {
     "NUMPYDOC": re.compile(rf"^ *{_TITLE}:? *\n *-{{3,}} *\n(?P<body>(?:(?!.+\n *-{{3,}}).*\n)*)", re.M),
     # The body is indented under the title or, in an untidy docstring, runs to the next title or empty line.
     "GOOGLE": re.compile(
-        rf"^(?P<margin> *){_TITLE} *:(?P<body>.*\n(?:(?:\n*(?P=margin) +\S.*\n)+|(?:(?! *[\w ]+: *\n).+\n)*))", re.M
+        rf"^(?P<margin> *)\**{_TITLE}\** *:\**(?P<body>.*\n(?:(?:\n*(?P=margin) +\S.*\n)+|(?:(?! *[\w ]+: *\n).+\n)*))",
+        re.M,
     ),
     "REST": re.compile(
         r"^(?P<margin> *)(?P<body>:(?:(?P<parameters>param|parameter|arg|argument|key|keyword) "
@@ -24,11 +25,13 @@ _SECTIONS = {
     ),
 }
 _HEADINGS = {"NUMPYDOC": "Parameters\n----------\n", "GOOGLE": "Args:\n", "REST": ""}
-_ENTRY = re.compile(r"(?:[-*•] +)?`*(\*{0,2}\w+)`*(?: *\(.*?\))?(?: *:| +--?) *(.*)")
+_ENTRY = re.compile(r"(?:[-*•] +)?[`*]*(\w+)[`*]*(?: *\(.*?\))?(?: *:| +--?) *(.*)")
 
 
 def read_docstring(docstring: str) -> tuple[str, dict[str, str]]:
     prose = inspect.cleandoc(docstring) + "\n"
+    if "@" in prose:  # Epydoc's fields are Sphinx's with another mark
+        prose = re.sub(r"^( *)@(?=(?:param|type|rtype|return|raise)\b.*:)", r"\1:", prose, flags=re.M)
     descriptions: dict[str, str] = {}
     for style, pattern in _SECTIONS.items() if ":" in prose or "---" in prose else ():
         for section in pattern.finditer(prose):

@@ -117,8 +117,11 @@ class AIFunction(AIFunctionDeclaration):
         values = drop_placeholder_nulls(self._any_object.validate(given), self.json_schema, self.json_schema)
         return values, AIFunctionArguments(values, services=services, context=context)
 
-    def _parse(self, text: str) -> dict[str, Any]:
-        return self._any_object.parse(text)
+    def _prepare_for_wrapper(
+        self, given: str | Mapping[str, Any], services: Services | None, context: Mapping[str, Any] | None
+    ) -> Prepared:
+        """`_prepare`, always with the arguments."""
+        return self._prepare(given, services, context)
 
     def _shown(self, values: dict[str, Any]) -> dict[str, Any]:
         """The values that an approver sees."""
@@ -213,13 +216,7 @@ class DelegatingAIFunction(AIFunction):
     ) -> Prepared:
         if not self._takes_the_same:
             return super()._prepare(given, services, context)
-        values, _ = self.inner_function._prepare(given, services, context)
-        sent = self._parse(given) if isinstance(given, str) else given
-        sent = drop_placeholder_nulls(dict(sent), self.json_schema, self.json_schema)
-        return values, AIFunctionArguments(sent, services=services, context=context)
-
-    def _parse(self, text: str) -> dict[str, Any]:
-        return self.inner_function._parse(text)
+        return self.inner_function._prepare_for_wrapper(given, services, context)
 
     def _shown(self, values: dict[str, Any]) -> dict[str, Any]:
         return self.inner_function._shown(values) if self._takes_the_same else dict(values)

@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 
 from .._data.cancellation import CancellationToken
 from .._data.errors import BindingError, DefinitionError
-from .._types.hints import ITERATORS, essence, is_union, replace_iterables, union_of
+from .._types.hints import ALIASES, ITERATORS, essence, is_union, replace_iterables, union_of
 from .._types.typed_dicts import typed_dict_fields
 from .binding import FROM_CONTEXT, FROM_SERVICES, AIFunctionArguments, ServiceProvider
 
@@ -35,6 +35,8 @@ class Parameter:
         self.essence, self._metadata = essence(hint)
         if isinstance(self.default, FieldInfo):
             hint, self.default = Annotated[hint, self.default], EMPTY
+        elif isinstance(hint, ALIASES):  # pydantic takes the rest of what an alias says
+            self.description = next((item for item in self._metadata if isinstance(item, str)), None)
         hint = replace_iterables(self._take_metadata(hint), _eager)
         if declared.kind is declared.VAR_POSITIONAL:
             hint, optional = list[hint], True  # type: ignore[valid-type]

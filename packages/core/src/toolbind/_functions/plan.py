@@ -1,6 +1,7 @@
 """Everything that can be worked out about a function before it is called."""
 
 import collections.abc as abc
+import contextlib
 import copy
 import functools
 import inspect
@@ -66,11 +67,13 @@ class Plan:
         self.is_simple = not (self._trusted or self._hooked or self._field_defaults)
         """The validated values are all that the function needs."""
         self.by_keyword = not (self._positional or self.token_names)
-        try:
-            self._returns = source.resolve(self._returns)
-            source.frames = []  # they hold every local of the code that defined the function
-        except Exception:
-            pass  # it is tried again on first use
+        self._is_return_resolved = False
+        self._resolve_return()
+
+    def _resolve_return(self) -> None:
+        with contextlib.suppress(Exception):
+            self._returns, self._is_return_resolved = self.source.resolve(self._returns), True
+            self.source.frames = []  # they hold every local of the code that defined the function
 
     def _resolved(self, signature: inspect.Signature) -> list[Parameter]:
         parameters: list[Parameter] = []
@@ -150,9 +153,10 @@ class Plan:
     def return_json_schema(self) -> Schema | None:
         if self._options.get("exclude_result_schema") or self._returns is EMPTY or self.declared_type is None:
             return None
+        if not self._is_return_resolved:
+            return None
         try:
-            hint = as_lists(_awaited(self.source.resolve(self._returns)))
-            schema = describe(hint).json_schema("serialization", self._serializer)
+            schema = describe(as_lists(self.declared_type)).json_schema("serialization", self._serializer)
         except Exception:  # content, or a type that pydantic can't describe
             return None
         return None if self.marshaller.may_be_content and schema else self._transformed(schema)
@@ -166,7 +170,11 @@ class Plan:
     @functools.cached_property
     def declared_type(self) -> Any:
         """The return type without `Awaitable`: None for `-> None`, and `Any` where there is no annotation."""
-        hint = Any if self._returns is EMPTY else _awaited(self.source.resolve(self._returns, best_effort=True))
+        if not self._is_return_resolved:  # this is its first use, and its last chance
+            self._resolve_return()
+            self._returns = self.source.resolve(self._returns, best_effort=True)
+            self.source.frames = []
+        hint = Any if self._returns is EMPTY else _awaited(self._returns)
         return None if hint is type(None) else hint
 
     @functools.cached_property
@@ -188,7 +196,7 @@ class Plan:
         """The value of every parameter that doesn't take its own default, but for the cancellation token."""
         if self.is_simple and not needs_arguments:
             return self.validator.validate(given), None
-        if isinstance(given, AIFunctionArguments):
+        if isinstance(given, AIFunctionArguments) and context is None:
             arguments = given
         else:
             arguments = AIFunctionArguments(None, services=services, context=context)
@@ -224,7 +232,7 @@ class Plan:
         chosen = defaults | {
             name: value for name, value in values.items() if name in visible or name not in self._hidden
         }
-        return {name: chosen[name] for name in (*visible, *chosen) if name in chosen}
+        return {name: _previewed(chosen[name]) for name in (*visible, *chosen) if name in chosen}
 
     def call(self, function: Any, values: Values, token: CancellationToken | None) -> Any:
         if self._is_open and not self._rest:
@@ -244,6 +252,11 @@ class Plan:
 
 
 _DEFAULT_BINDING = ParameterBinding()
+
+
+def _previewed(value: Any) -> Any:
+    """The items of a lazy argument, so that looking at them doesn't use it up."""
+    return list(copy.copy(value)) if type(value) is type(iter([])) else value
 
 
 def _positional(parameters: list[Parameter], takes_keywords: bool) -> list[Parameter]:

@@ -1,6 +1,5 @@
 """A function's parameters as one object: its core schema for validation, and its JSON Schema for the model."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +10,7 @@ from .._data.errors import DefinitionError, ResultError
 from .._results.fitting import fits
 from .._results.writer import Writer
 from .._types.described import Described, describe
+from .._types.generator import can_be_sent, in_fixed_order
 from .._types.json_schemas import Schema, hoist_definitions
 from .._types.nodes import ANY, Graph, Node
 from .._types.options import SerializerOptions
@@ -99,9 +99,9 @@ def _default(visible: Visible, options: SerializerOptions) -> Schema:
     if default is EMPTY or isinstance(default, Iterator) or not fits(described, described.root, default):
         return {}
     try:
-        data = default if type(default) in (str, int, bool, float) else Writer(parameter.hint, options).to_data(default)
-        text = json.dumps(data, allow_nan=False)
-    except (ResultError, ValueError):
+        is_plain = type(default) in (str, int, bool, float)
+        data = default if is_plain else Writer(parameter.hint, options).to_data(in_fixed_order(default))
+    except ResultError:
         return {}
-    is_secret = "**********" in text or "writeOnly" in str(visible.schema)
-    return {} if is_secret or isinstance(default, bytes) else {"default": data}
+    is_secret = "writeOnly" in str(visible.schema)
+    return {"default": data} if can_be_sent(data) and not is_secret and not isinstance(default, bytes) else {}

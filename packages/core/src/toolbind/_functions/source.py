@@ -105,18 +105,18 @@ class Source:
         if self.is_method and parameters and parameters[0].kind is not inspect.Parameter.VAR_POSITIONAL:
             del parameters[0]
         parameters = [parameter for parameter in parameters if parameter.name not in taken]
-        if code := getattr(self.function, "__code__", None):
+        still_open = {parameter.name for parameter in parameters}
+        for code in (layer.__code__ for layer in self._layers if inspect.isfunction(layer)):  # a wrapper's own too
             written = code.co_varnames[code.co_posonlyargcount : code.co_argcount + code.co_kwonlyargcount]
-            taken |= set(written) - {parameter.name for parameter in parameters}
+            taken |= set(written) - still_open
         if len(parameters) < len(signature.parameters):
             signature = signature.replace(parameters=parameters)
         return signature, taken
 
     @property
     def takes_keywords(self) -> bool:
-        """False under a decorator whose wrapper is `def wrapper(*args)`."""
-        flags = [layer.__code__.co_flags for layer in self._layers[:-1] if inspect.isfunction(layer)]
-        return all(flag & inspect.CO_VARKEYWORDS or not flag & inspect.CO_VARARGS for flag in flags)
+        """False under a decorator whose wrapper needs its arguments by position."""
+        return all(_passes_keywords(layer, self.function) for layer in self._layers[:-1] if inspect.isfunction(layer))
 
     def resolve(self, hint: Any, *, best_effort: bool = False) -> Any:
         if scope.is_resolved(hint):
@@ -124,7 +124,9 @@ class Source:
         cls = next((layer for layer in self._layers if isinstance(layer, type)), None)
         global_names = vars(sys.modules[cls.__module__]) if cls else getattr(self.function, "__globals__", {})
         local_names = scope.local_names(self.function, self.owner or cls, self.frames)
-        return (scope.best_effort if best_effort else scope.resolve)(hint, global_names, local_names)
+        hint = (scope.best_effort if best_effort else scope.resolve)(hint, global_names, local_names)
+        scope.resolve_local_classes(hint, global_names, local_names)
+        return hint
 
     def docstring(self) -> str:
         """The nearest one: the function's own, an overridden method's, or that of a callable object's class."""
@@ -136,7 +138,20 @@ class Source:
         bases = self.owner.__mro__[:-1] if self.owner else ()
         inherited = [vars(base)[name] for base in bases if name in vars(base)]
         classes = bases if name == "__call__" else ()
-        return next(filter(None, [*given, *(each.__doc__ for each in (*written, *inherited, *classes))]), "")
+        return next(filter(None, [*given, *map(_written_doc, (*written, *inherited, *classes))]), "")
+
+
+def _written_doc(layer: Any) -> str | None:
+    """A dataclass without a docstring is given its signature for one, which shows every name and default."""
+    is_generated = hasattr(layer, "__dataclass_fields__") and (layer.__doc__ or "").startswith(f"{layer.__name__}(")
+    return None if is_generated else layer.__doc__
+
+
+def _passes_keywords(wrapper: types.FunctionType, function: Any) -> bool:
+    code, inner = wrapper.__code__, getattr(function, "__code__", wrapper.__code__)
+    if hasattr(wrapper, "dispatch") or not set(code.co_varnames[: code.co_argcount]) <= set(inner.co_varnames):
+        return False  # `singledispatch`, or a wrapper with its own names for the parameters
+    return bool(code.co_flags & inspect.CO_VARKEYWORDS or not code.co_flags & inspect.CO_VARARGS)
 
 
 def _runs_code(layer: Any) -> bool:

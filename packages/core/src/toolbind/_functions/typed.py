@@ -8,16 +8,18 @@ import types
 from collections.abc import AsyncIterable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
-from .._concurrency import finish_now, guarded, linked, run_in_thread, run_sync
+from .._concurrency import finish_now, guarded, linked, run_in_thread, run_sync, serves_a_loop
 from .._data.cancellation import CancellationToken
 from .._data.errors import DefinitionError
 from .._results.marshalling import Marshalled, Unmarshalled, to_value
 from .._types.hints import is_importable
-from .binding import Services
+from .._types.json_schemas import drop_placeholder_nulls
+from .binding import CheckedArguments, Services
 from .function import AIFunction, Prepared
 from .instances import needs_awaiting, with_instance
 from .options import DEFAULT_SERIALIZER_OPTIONS, Options
 from .plan import Plan, Values
+from .source import Source
 
 if TYPE_CHECKING:
     from .planner import Planner
@@ -42,7 +44,6 @@ class TypedAIFunction(AIFunction, Generic[P, R]):
         self._timeout = options.get("timeout")
         self._serializer_options = options.get("serializer_options") or DEFAULT_SERIALIZER_OPTIONS
         self._on_thread = options.get("run_in_thread", True) and not planner.source.is_async
-        self._is_bare = self._create_instance is None and self._marshal_result is None and self._timeout is None
         self.name = options.get("name") or planner.source.name
         self.additional_properties = dict(options.get("additional_properties") or {})
         self.requires_approval = options.get("requires_approval", False)
@@ -106,20 +107,23 @@ class TypedAIFunction(AIFunction, Generic[P, R]):
         if is_importable(self):
             return self.__qualname__  # type: ignore[attr-defined, no-any-return]
         method, function = self.underlying_method, self.__wrapped__
-        if isinstance(function, types.MethodType) and function is not method and "target" not in self._options:
+        if isinstance(function, types.MethodType) and not Source(method).is_bound and "target" not in self._options:
             return getattr, (function.__self__, function.__name__)
         return rebuild, (method, self._options)
 
     # As a tool
 
     def invoke(self, arguments: Mapping[str, Any] | None = None, cancellation: CancellationToken | None = None) -> Any:
-        return to_value(self._run(self._prepare({} if arguments is None else arguments, None, None), cancellation))
+        return to_value(self._run(self._from_arguments(arguments), cancellation))
 
     async def ainvoke(
         self, arguments: Mapping[str, Any] | None = None, cancellation: CancellationToken | None = None
     ) -> Any:
-        prepared = self._prepare({} if arguments is None else arguments, None, None)
-        return to_value(await self._arun(prepared, cancellation))
+        return to_value(await self._arun(self._from_arguments(arguments), cancellation))
+
+    def _from_arguments(self, arguments: Mapping[str, Any] | None) -> Prepared:
+        earlier = arguments.recall(self) if type(arguments) is CheckedArguments else None
+        return earlier or self._prepare({} if arguments is None else arguments, None, None)
 
     def _check(self) -> None:
         self._plan  # noqa: B018
@@ -129,8 +133,17 @@ class TypedAIFunction(AIFunction, Generic[P, R]):
     ) -> Prepared:
         return self._plan.bind(given, services, context, self._create_instance is not None)
 
-    def _parse(self, text: str) -> dict[str, Any]:
-        return self._plan.validator.parse(text)
+    def _prepare_for_wrapper(
+        self, given: str | Mapping[str, Any], services: Services | None, context: Mapping[str, Any] | None
+    ) -> Prepared:
+        sent = self._plan.validator.parse(given) if isinstance(given, str) else dict(given)
+        arguments = CheckedArguments(sent, services=services, context=context)
+        prepared = self._prepare(arguments, None, None)
+        meant = drop_placeholder_nulls(dict(arguments), self.json_schema, self.json_schema)
+        arguments.clear()
+        arguments.update(meant)
+        arguments.remember(self, prepared)
+        return prepared[0], arguments
 
     def _shown(self, values: Values) -> Values:
         return self._plan.shown(values)
@@ -138,7 +151,8 @@ class TypedAIFunction(AIFunction, Generic[P, R]):
     def _run(self, prepared: Prepared, cancellation: CancellationToken | None) -> Marshalled:
         if cancellation is not None:
             cancellation.raise_if_cancelled()
-        if self._plan.source.is_async:
+        # Under a sync wrapper the caller may still be async, and it must not wait for a function that overruns.
+        if self._plan.source.is_async or (self._timeout is not None and self._on_thread and serves_a_loop()):
             return run_sync(self._arun(prepared, cancellation))
         if self._timeout is None or not self._plan.token_names:
             return self._work(prepared, cancellation)

@@ -14,7 +14,13 @@ def is_collection(value: object) -> bool:
 
 
 def fits(graph: Graph, node: Node, value: Any, deep: bool = False) -> bool:
-    node = graph.bare(node)
+    while inner := graph.inner(node):
+        python = node.get("python_schema", ANY)
+        if python["type"] == "is-instance" and isinstance(
+            value, python["cls"]
+        ):  # such as a path, which is read as text
+            return True
+        node = inner
     kind = node["type"]
     if kind == "nullable":
         return value is None or fits(graph, node["schema"], value, deep)

@@ -7,14 +7,14 @@ import json
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterator
 from itertools import islice
 from types import GenericAlias
-from typing import Annotated, Any, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import pydantic_core
 
 from .._data.content import AIContent, DataContent, TextContent
 from .._data.jsonable import encodable
 from .._data.messages import content_list
-from .._types.hints import essence, is_union, replace_iterables, unalias
+from .._types.hints import essence, is_union, replace_iterables
 from .._types.options import SerializerOptions
 from .fitting import is_collection
 from .writer import Collected, TooLarge, Writer, batch_sizes
@@ -62,18 +62,19 @@ def as_lists(hint: Any) -> Any:
     return replace_iterables(hint, lambda origin, item: GenericAlias(list, item))
 
 
-def mentions_content(hint: Any, nested: bool = False) -> bool:
-    """Whether `hint` is content or an iterable of it, or a union with such an arm."""
-    hint = unalias(hint)
-    origin, args = get_origin(hint), get_args(hint)
-    if origin is Annotated:
-        return mentions_content(args[0], nested)
-    if is_union(hint):
-        return any(mentions_content(arm, nested) for arm in args)
-    if origin is None:
-        return isinstance(hint, type) and issubclass(hint, AIContent)
+def _arms(hint: Any) -> list[Any]:
+    hint = essence(hint)[0]
+    return [each for arm in get_args(hint) for each in _arms(arm)] if is_union(hint) else [hint]
+
+
+def _is_content(hint: Any) -> bool:
+    return isinstance(hint, type) and issubclass(hint, AIContent)
+
+
+def _holds_content(hint: Any) -> bool:
+    origin = get_origin(hint)
     is_iterable = hasattr(origin, "__iter__") and not hasattr(origin, "keys")
-    return not nested and is_iterable and any(mentions_content(arg, nested=True) for arg in args)
+    return is_iterable and any(_is_content(arm) for item in get_args(hint) for arm in _arms(item))
 
 
 class Marshaller:
@@ -83,7 +84,9 @@ class Marshaller:
         self._declared = as_lists(declared)
         self._options = options
         self._limit = options.max_result_bytes
-        self.may_be_content = self._declared is Any or mentions_content(self._declared)
+        arms = _arms(self._declared)
+        self._lists_content = any(map(_holds_content, arms))
+        self.may_be_content = self._lists_content or any(arm in (Any, object) or _is_content(arm) for arm in arms)
         # An annotated string may have a serializer of its own, such as one that masks it.
         self._is_annotated = bool(essence(declared)[1])
         self.ordinary: set[object] = {str, int, float, bool, type(None), dict, *([] if self.may_be_content else [list])}
@@ -157,10 +160,10 @@ class Marshaller:
     def _content(self, result: Any) -> AsIs | None:
         if isinstance(result, AIContent):
             items = [result]
-        elif type(result) is dict or not (is_collection(result) or (self._declared is not Any and _iterable(result))):
+        elif type(result) is dict or not (is_collection(result) or (self._lists_content and _iterable(result))):
             return None
         elif not _is_content_list(result):
-            is_declared_empty = self._declared is not Any and not list(islice(result, 1))
+            is_declared_empty = self._lists_content and not list(islice(result, 1))
             return AsIs(result) if is_declared_empty else None
         elif any(isinstance(item, str) for item in result):
             items = result = content_list(result)  # captions among images

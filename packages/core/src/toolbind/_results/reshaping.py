@@ -12,13 +12,26 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import SchemaSerializer
 
-from .._types.nodes import ANY, MAPPINGS, Graph, Node, arms, converter_of, is_pydantic_class, item_schema, map_children
+from .._types.nodes import (
+    ANY,
+    COLLECTIONS,
+    MAPPINGS,
+    Graph,
+    Node,
+    arms,
+    converter_of,
+    is_pydantic_class,
+    item_schema,
+    map_children,
+)
 from .fitting import best_arm, fits, is_collection
 
 if TYPE_CHECKING:
     from .writer import Writer
 
 _CLASSES = ("model", "dataclass")
+_UNIONS = ("union", "tagged-union")
+_CONTAINERS = {*COLLECTIONS, *MAPPINGS, "tuple"}
 _DELICATE = {*_CLASSES, "typed-dict", "any", "is-instance", "generator", "bytes"}
 
 
@@ -85,15 +98,17 @@ class Reshaped:
         if not custom:
             if kind == "bytes" and "ser_json_bytes" not in config:
                 return _by(self._writer.by_own_type)
-            if kind in ("union", "tagged-union") and self._is_delicate(node):
+            if kind in _UNIONS and self._is_delicate(node):
                 return self._union(arms(node))
-            if (items := item_schema(node)) and self._is_delicate(node):
-                return self._collection(items, config)
-            if kind in MAPPINGS and self._is_delicate(node):
-                return self._mapping(node, config)
-            if kind == "tuple" and self._is_delicate(node):
-                shaped = map_children(node, lambda item: self._checked(item, config))
-                return _by(lambda v: tuple(v) if fits(self._graph, node, v) else self._own(v), shaped)
+            if kind in _CONTAINERS and self._is_delicate(node):
+                return self._container(node, config)
+            if not validated and (kind in _CONTAINERS or kind in _UNIONS):
+                inside = list(self._graph.walk(node))
+                if not any("serialization" in each for each in inside):
+                    if any(each["type"] in _CONTAINERS for each in inside):  # the type says no more than the value
+                        return _by(self._writer.by_own_type)
+                elif kind in _CONTAINERS:
+                    return self._container(node, config)
 
         if "config" in node:
             config, validated = node["config"], is_pydantic_class(node)
@@ -135,6 +150,14 @@ class Reshaped:
         if shape["type"] == "nullable":
             return lambda values: all(fits(self._graph, node, value) for value in values)
         return lambda values: True  # the node sees to a misfit by itself
+
+    def _container(self, node: Node, config: Node) -> Node:
+        if items := item_schema(node):
+            return self._collection(items, config)
+        if node["type"] in MAPPINGS:
+            return self._mapping(node, config)
+        shaped = map_children(node, lambda item: self._checked(item, config))
+        return _by(lambda value: tuple(value) if fits(self._graph, node, value) else self._own(value), shaped)
 
     def _collection(self, items: Node, config: Node) -> Node:
         if items == ANY:

@@ -4,6 +4,7 @@ import binascii
 import dataclasses
 import datetime as dt
 import enum
+import os
 import uuid
 from collections.abc import Callable, Iterator
 from decimal import Decimal
@@ -30,12 +31,6 @@ class TooLarge(ResultError):
         return f"The result is larger than the limit of {self.args[0]:,} bytes."
 
 
-def _finished(value: object) -> Any:
-    if isinstance(value, Done):
-        return value.data
-    raise TypeError(f"{type(value).__qualname__} has no JSON form. Return another type, or add a Converter.")
-
-
 def batch_sizes() -> Iterator[int]:
     """They start small, so that a few huge items are noticed before many more are pulled."""
     size = 1
@@ -54,7 +49,11 @@ class Writer:
             "ser_json_inf_nan": "strings",
             "serialize_by_alias": options.by_alias,
         }
-        self.settings: dict[str, Any] = {"exclude_none": options.exclude_none, "warnings": False, "fallback": _finished}
+        self.settings: dict[str, Any] = {
+            "exclude_none": options.exclude_none,
+            "warnings": False,
+            "fallback": self._rest,
+        }
         self._scalars = _SCALARS - options.converters.keys()
         self._own_types: dict[type, Reshaped] = {}
         self._drained = 0
@@ -74,8 +73,10 @@ class Writer:
                 serializer = self._declared.root
             else:
                 serializer, value = self._untyped, self.by_own_type(value)
-            text = serializer.to_json(value, exclude_none=self.options.exclude_none, warnings=False, fallback=_finished)
-        except (ValueError, RecursionError) as error:
+            text = serializer.to_json(
+                value, exclude_none=self.options.exclude_none, warnings=False, fallback=self._rest
+            )
+        except (ValueError, TypeError, RecursionError) as error:
             text = self._with_escapes(value, error, can_retry=drained == self._drained)
         if len(text) > self.options.max_result_bytes:
             raise TooLarge(self.options.max_result_bytes)
@@ -97,6 +98,14 @@ class Writer:
             return self._untyped.to_python(self._declared.write(self._graph.root, value), mode="json", **self.settings)
         except (ValueError, TypeError, RecursionError) as error:
             raise self._failure(error) from error
+
+    def _rest(self, value: object) -> Any:
+        """Whatever pydantic doesn't know."""
+        if isinstance(value, Done):
+            return value.data
+        if (data := self.by_own_type(value)) is value:
+            raise TypeError(f"{type(value).__qualname__} has no JSON form. Return another type, or add a Converter.")
+        return data
 
     def by_own_type(self, value: Any) -> Any:
         """`value` as data in which nothing is left that pydantic would guess about."""
@@ -121,6 +130,10 @@ class Writer:
             return self.by_own_type(value.value)
         if hasattr(value, "keys") and hasattr(value, "__getitem__"):  # any mapping, and a database row
             return self.by_own_type(dict(value))
+        if isinstance(value, os.PathLike):
+            return os.fsdecode(value)
+        if hasattr(value, "__array__") and hasattr(value, "tolist"):  # NumPy's arrays and numbers
+            return self.by_own_type(value.tolist())
         return self.drain(iter(value), self._list) if is_collection(value) else value
 
     def _list(self, items: list[Any]) -> Any:

@@ -1,16 +1,35 @@
 """pydantic's JSON Schema generator, changed to say exactly what toolbind accepts and returns."""
 
 import copy
+import json
 from typing import Any
 
 from pydantic import PydanticInvalidForJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import PydanticSerializationError
 
 from .nodes import ANY, Graph, converter_of
 from .options import SerializerOptions
 
 _RECORDS = ("model", "dataclass", "typed-dict")
 _KEY_PATTERNS = {"int": "^(0|-?[1-9][0-9]*)$", "float": "^-?(0|[1-9][0-9]*)([.][0-9]+)?$", "bool": "^(true|false)$"}
+
+
+def in_fixed_order(default: Any) -> Any:
+    """`default` with its sets as sorted lists, since a set's order changes from run to run."""
+    if isinstance(default, set | frozenset):
+        return sorted(map(in_fixed_order, default), key=repr)
+    if type(default) is dict:
+        return {key: in_fixed_order(item) for key, item in default.items()}
+    return type(default)(map(in_fixed_order, default)) if type(default) in (list, tuple) else default
+
+
+def can_be_sent(default: Any) -> bool:
+    """False for JSON data that holds a masked secret, or a number that isn't finite."""
+    try:
+        return "**********" not in json.dumps(default, allow_nan=False)
+    except ValueError:
+        return False
 
 
 class SchemaGenerator(GenerateJsonSchema):
@@ -46,6 +65,18 @@ class SchemaGenerator(GenerateJsonSchema):
         name, reference = self.get_cache_defs_ref_schema(core_ref)
         self.definitions[name] = described
         return reference
+
+    def encode_default(self, dft: Any) -> Any:
+        if not can_be_sent(data := super().encode_default(in_fixed_order(dft))):
+            raise PydanticSerializationError("The default is left out.")
+        return data
+
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        result = super().decimal_schema(schema)
+        for option in result.get("anyOf", ()):
+            if option["type"] == "string":
+                option.setdefault("pattern", "^-?[0-9]+([.][0-9]+)?$")
+        return result
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -11,7 +11,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typing_extensions
 
-_ALIASES = (typing_extensions.TypeAliasType, getattr(typing, "TypeAliasType", typing_extensions.TypeAliasType))
+ALIASES = (typing_extensions.TypeAliasType, getattr(typing, "TypeAliasType", typing_extensions.TypeAliasType))
 ITERATORS = (abc.Iterator, abc.Generator)
 ITERABLES = (*ITERATORS, abc.Iterable, abc.Collection, abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator)
 
@@ -26,7 +26,7 @@ def union_of(hints: abc.Iterable[Any]) -> Any:
 
 def unalias(hint: Any) -> Any:
     """What a `type` statement stands for."""
-    while isinstance(alias := get_origin(hint) or hint, _ALIASES):
+    while isinstance(alias := get_origin(hint) or hint, ALIASES):
         value = alias.__value__
         given = dict(zip(alias.__type_params__, get_args(hint), strict=False))
         if given and (wanted := getattr(value, "__parameters__", ())):
@@ -53,6 +53,9 @@ def essence(hint: Any) -> tuple[Any, list[Any]]:
 def replace_iterables(hint: Any, replace: Callable[[Any, Any], Any]) -> Any:
     """`hint`, with each abstract iterable in it swapped for `replace(its origin, its item type)`."""
     origin, args = get_origin(hint), get_args(hint)
+    if isinstance(origin or hint, ALIASES) and (get_origin(meant := unalias(hint)) or meant) in ITERABLES:
+        origin, args = get_origin(meant) or meant, get_args(meant)
+        return replace(origin, args[0] if args else Any)  # no further, since an alias may be recursive
     if (origin or hint) in ITERABLES:
         return replace(origin or hint, replace_iterables(args[0], replace) if args else Any)
     if origin is None or origin is typing.Literal:

@@ -24,6 +24,28 @@ def resolve(hint: Any, global_names: dict[str, Any], local_names: Mapping[str, A
     return typing.get_type_hints(holder, global_names, dict(local_names), include_extras=True)["hint"]
 
 
+def resolve_local_classes(hint: Any, global_names: dict[str, Any], local_names: Mapping[str, Any]) -> None:
+    """Resolve, in place, the fields of local records within `hint`. pydantic can't see the names around them."""
+    seen, waiting = set(), [hint]
+    while waiting:
+        waiting += get_args(hint := waiting.pop())
+        cls = get_origin(hint) or hint
+        if not isinstance(cls, type) or cls in seen or local_names.get(cls.__name__) is not cls:
+            continue
+        seen.add(cls)
+        fields = getattr(cls, "__dataclass_fields__", {})
+        if not (fields or issubclass(cls, dict | tuple)):
+            continue
+        with contextlib.suppress(Exception):  # whatever is wrong is reported when the class is described
+            annotations, names = cls.__annotations__, {**local_names, **_types_in(vars(cls))}
+            for name, written in annotations.items():
+                if not is_resolved(written):
+                    annotations[name] = resolve(written, global_names, names)
+                if name in fields:
+                    fields[name].type = annotations[name]
+                waiting.append(annotations[name])
+
+
 def best_effort(hint: Any, global_names: dict[str, Any], local_names: Mapping[str, Any]) -> Any:
     """Resolve what can be: with `Sequence` imported for type checkers only, `Sequence[Public]` still hides a secret."""
     names = dict(local_names)
@@ -66,7 +88,7 @@ def local_names(function: Any, owner: type | None, frames: list[types.FrameType]
     names: dict[str, Any] = {}
     for frame in frames:
         is_class_body = not frame.f_code.co_flags & inspect.CO_OPTIMIZED
-        names |= _types_in(frame.f_locals) if is_class_body else frame.f_locals
+        names |= _types_in(frame.f_locals) if is_class_body else variables_of(frame)
     if closure := getattr(function, "__closure__", None):
         for name, cell in zip(function.__code__.co_freevars, closure, strict=True):
             with contextlib.suppress(ValueError):  # not assigned yet
@@ -74,6 +96,16 @@ def local_names(function: Any, owner: type | None, frames: list[types.FrameType]
     for cls in reversed(owner.__mro__[:-1] if owner else ()):
         names |= {cls.__name__: cls} | _types_in(vars(cls)) | _type_parameters(cls)
     return names | _type_parameters(function)
+
+
+def variables_of(frame: types.FrameType) -> dict[str, Any]:
+    snapshot = frame.f_locals
+    variables = dict(snapshot)
+    if sys.version_info < (3, 13):  # the frame keeps the snapshot, and with it whatever its function goes on to drop
+        code = frame.f_code
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            snapshot.pop(name, None)
+    return variables
 
 
 def _types_in(namespace: Mapping[str, Any]) -> dict[str, Any]:

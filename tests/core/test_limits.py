@@ -1,0 +1,108 @@
+"""Input and output of absurd size."""
+
+import json
+import sys
+from typing import Any, Literal
+
+import pytest
+from pydantic import BaseModel
+
+from core.support import python, read, refusal, taking
+from toolbind import ArgumentError
+
+
+def test_the_size_limit_counts_bytes():
+    assert read(str, '"' + "e" * 80 + '"', max_argument_bytes=100)
+    assert "100 bytes" in refusal(str, '"' + "é" * 80 + '"', max_argument_bytes=100)
+
+
+def test_200_levels_are_taken_and_no_more():
+    assert read(Any, "[" * 199 + "]" * 199)
+    assert "200 levels" in refusal(Any, "[" * 200 + "]" * 200)
+    assert "2 levels" in refusal(list[list[int]], "[[1]]", max_depth=2)
+
+
+class Link(BaseModel):
+    next: "Link | int | None" = None
+
+
+def test_a_recursive_model_may_be_deep():
+    for depth, leaf in (198, "1"), (100, '"1"'):
+        assert read(Link, '{"next":' * depth + leaf + "}" * depth).next
+
+
+def test_a_cyclic_object_is_refused():
+    cycle = {}
+    cycle["next"] = cycle
+    with pytest.raises(ArgumentError, match="deeply"):
+        taking(Link).invoke({"value": cycle})
+
+
+class Add(BaseModel):
+    op: Literal["add"]
+    left: "Add | Mul | int"
+
+
+class Mul(BaseModel):
+    op: Literal["mul"]
+    left: "Add | Mul | int"
+
+
+def test_a_recursive_union_without_a_discriminator_takes_no_exponential_time():
+    code = f"""
+        import signal, sys
+        signal.alarm(60) if hasattr(signal, "alarm") else None
+        sys.path[:] = {sys.path!r}
+        from core.test_limits import *
+        for op, leaf in ("mul", "1"), ("mul", "true"), ("sub", "1"):
+            try:
+                print(type(read(Add | Mul, '{{"op": "%s", "left":' % op * 60 + leaf + "}}" * 60).left.left).__name__)
+            except ArgumentError:
+                print("refused")
+    """
+    assert python(code).split() == ["Mul", "refused", "refused"]
+    assert 'value.op: expected one of "add" or one of "mul"' in refusal(Add | Mul, json.dumps({"op": "x", "left": 1}))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
+def test_absurd_input_and_output_are_refused_under_a_memory_cap():
+    code = """
+        import itertools, resource
+        from collections.abc import Iterable, Iterator
+        from typing import Any
+        from pydantic import BaseModel, PositiveInt
+        from toolbind import *
+        resource.setrlimit(resource.RLIMIT_DATA, (600 * 2**20,) * 2)
+
+        class Batch(BaseModel):
+            ids: list[PositiveInt]
+        def take(data: Any = None, ids: Iterable[int] = (), batch: Batch | None = None): ...
+        def endless() -> Iterator[int]:
+            yield from itertools.count()
+        async def aendless():
+            while True:
+                yield "x" * 1000
+        def nested() -> dict[str, list[int]]:
+            return {"all": itertools.count()}
+        def images() -> Iterator[DataContent]:
+            while True:
+                yield DataContent(bytes(2**20), "image/png")
+        def huge_range() -> list[int]:
+            return range(10**12)
+        wrong = "[" + '"x",' * 1_500_000 + "1]"
+        calls = [
+            ("take", '{"data": "%s"}' % ("x" * 17 * 2**20)),
+            ("take", '{"data": %s}' % ("[" * 10**6 + "]" * 10**6)),
+            ("take", '{"data": %s}' % ("9" * 10**6)),
+            ("take", '{"ids": %s}' % wrong),
+            ("take", '{"batch": {"ids": %s}}' % wrong),
+            ("take", '{"batch": {"ids": [%s0]}}' % ("0," * 6_000_000)),
+            ("take", {"ids": itertools.repeat(1)}),
+            *((name, "") for name in ("endless", "aendless", "nested", "images", "huge_range")),
+        ]
+        tools = Toolset([take, endless, aendless, nested, images, huge_range])
+        for name, arguments in calls:
+            error = tools.call([FunctionCallContent("c", name, arguments)])[0].exception
+            print("argument" if isinstance(error, ArgumentError) else isinstance(error, ResultError) and "result", flush=True)
+    """
+    assert python(code).split() == ["argument"] * 7 + ["result"] * 5
