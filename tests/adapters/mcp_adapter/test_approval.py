@@ -1,6 +1,7 @@
 import asyncio
 import dataclasses
 import uuid
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 import pytest
@@ -108,6 +109,17 @@ async def test_the_question_shows_exactly_what_runs(connect):
         key = (await client.call_tool("send", {"transfer": sent})).content[0].text
     lines, to = '{"1": {"price": "0.10", "tags": ["é"]}}', "bob\\u202e\\n\\u009b" + "x" * 5000
     assert questions[0].split("\n")[1] == f'transfer: {{"lines": {lines}, "to": "{to}", "key": "{key}"}}'
+
+
+async def test_asking_doesnt_use_up_an_iterator(connect):
+    @ai_function(requires_approval=True)
+    def total(some: Iterable[int], more: Iterator[int]) -> int:
+        return sum(some) + sum(more)
+
+    questions = []
+    async with connect(server([total]), **user(ACCEPT, questions)) as client:
+        assert (await client.call_tool("total", {"some": [1, 2], "more": [3]})).content[0].text == "6"
+    assert questions[0].endswith("some: [1, 2]\nmore: [3]")
 
 
 async def send(client, amount, asked=None, answer=ACCEPT):

@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 from mcp import Client, MCPError, types
+from mcp.server.caching import CacheHint
 from mcp.shared.memory import create_client_server_memory_streams
 from mcp.shared.message import SessionMessage
 from pydantic import BaseModel
@@ -249,6 +250,18 @@ async def test_cancellation_reaches_the_token_and_cleanup_runs(connect):
             assert await asyncio.to_thread(started.acquire, timeout=10)
             calling.cancel()
             assert await asyncio.to_thread(stopped.acquire, timeout=5)
+
+
+async def test_a_tool_that_cancels_itself_still_gets_a_reply(connect):
+    async def give_up() -> None:
+        raise asyncio.CancelledError
+
+    assert "may have taken effect" in (await call(connect, give_up)).content[0].text
+
+
+async def test_cache_hints_apply_to_the_listing():
+    async with Client(server([], cache_hints={"tools/list": CacheHint(ttl_ms=5)})) as client:
+        assert (await client.list_tools()).ttl_ms == 5
 
 
 def test_one_call_is_one_execution_in_a_trace():

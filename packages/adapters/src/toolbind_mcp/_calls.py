@@ -13,6 +13,7 @@ from toolbind.kit import adapt
 
 _SECONDS_TO_ANSWER = 600
 _MOST_WAITING = 1000
+_INTERRUPTED = "The tool was interrupted. It may have taken effect, so check before you repeat the call."
 
 _tasks: set[asyncio.Task[Any]] = set()  # the event loop holds its tasks only weakly
 
@@ -51,6 +52,8 @@ class Call:
         if not self._task.done():
             # Awaiting the task would pass on the SDK's cancellation, which repeats and so breaks a tool's cleanup.
             await asyncio.wait([self._task])
+        if self._task.cancelled():  # by the tool's own doing. Raised here, it would leave the client with no reply.
+            return FunctionResultContent(self.content.call_id, _INTERRUPTED, is_error=True)
         return self._task.result()[0]
 
     def cancel(self) -> None:

@@ -1,12 +1,14 @@
 """An MCP server that hands each call to a toolset."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
+from mcp.server.caching import CacheHint
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from opentelemetry import trace
 
@@ -35,6 +37,7 @@ def server(tools: Tools, name: str = "toolbind", *, context: _ContextOf | None =
     """
     handlers = _Handlers(as_toolset(tools), context)
     options.setdefault("get_tool_input_schema", handlers.input_schema)
+    options["cache_hints"] = {"tools/list": CacheHint(), **(options.get("cache_hints") or {})}  # a dict has no defaults
     return Server(name, on_list_tools=handlers.list_tools, on_call_tool=handlers.call_tool, **options)
 
 
@@ -48,8 +51,14 @@ class _Handlers:
         """Without this, the SDK lists every tool for each call over HTTP."""
         return self._tools[name].definition.input_schema if name in self._tools else None
 
-    async def list_tools(self, ctx: _Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[tool.definition for tool in self._tools.values()])
+    async def list_tools(self, ctx: _Context, params: types.PaginatedRequestParams | None) -> Any:
+        return self._listing
+
+    @functools.cached_property
+    def _listing(self) -> dict[str, Any]:
+        """As a dict, which saves the SDK from dumping the same models for each request."""
+        listed = types.ListToolsResult(tools=[tool.definition for tool in self._tools.values()])
+        return listed.model_dump(mode="json", by_alias=True, exclude_none=True, include={"tools", "result_type"})
 
     async def call_tool(self, ctx: _Context, params: types.CallToolRequestParams) -> _Reply:
         tool = self._tools.get(params.name)
