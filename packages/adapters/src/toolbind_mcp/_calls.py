@@ -25,21 +25,28 @@ class Call:
         self._token = CancellationToken()
         self._request: asyncio.Future[ApprovalRequest | None] = self.loop.create_future()
         self._decision: asyncio.Future[bool] = self.loop.create_future()
-        self._task = self.loop.create_task(adapt(toolset, approve=self._ask).acall([call], cancellation=self._token))
-        self._task.add_done_callback(self._ended)
+        self._task = self.loop.create_task(self._run(adapt(toolset, approve=self._ask)))
         _tasks.add(self._task)
 
+    async def _run(self, toolset: Toolset) -> FunctionResultContent | Exception:
+        """A failure is returned, since after a cancellation nobody reads it, and asyncio would complain."""
+        try:
+            return (await toolset.acall([self.content], cancellation=self._token))[0]
+        except asyncio.CancelledError:  # the tool's own. Raised in the handler, it would leave the client no reply.
+            return FunctionResultContent(self.content.call_id, _INTERRUPTED, is_error=True)
+        except Exception as error:
+            return error
+        finally:
+            _tasks.discard(self._task)
+            self._announce(None)
+
     def _ask(self, request: ApprovalRequest) -> asyncio.Future[bool]:
-        if not self._request.done():
-            self._request.set_result(request)
+        self._announce(request)
         return self._decision
 
-    def _ended(self, task: asyncio.Task[Any]) -> None:
-        _tasks.discard(task)
-        if not task.cancelled():
-            task.exception()  # after a cancellation nobody reads it, and asyncio would complain
+    def _announce(self, request: ApprovalRequest | None) -> None:
         if not self._request.done():
-            self._request.set_result(None)
+            self._request.set_result(request)
 
     async def request(self) -> ApprovalRequest | None:
         """Wait until the call needs a decision, or has ended without one."""
@@ -52,9 +59,9 @@ class Call:
         if not self._task.done():
             # Awaiting the task would pass on the SDK's cancellation, which repeats and so breaks a tool's cleanup.
             await asyncio.wait([self._task])
-        if self._task.cancelled():  # by the tool's own doing. Raised here, it would leave the client with no reply.
-            return FunctionResultContent(self.content.call_id, _INTERRUPTED, is_error=True)
-        return self._task.result()[0]
+        if isinstance(outcome := self._task.result(), Exception):
+            raise outcome
+        return outcome
 
     def cancel(self) -> None:
         if not self.loop.is_closed():

@@ -24,6 +24,8 @@ _Context = ServerRequestContext[Any]
 _ContextOf = Callable[[_Context], Mapping[str, Any]]
 _Reply = types.CallToolResult | types.InputRequiredResult
 
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
 _QUESTION = "approval"
 _CANNOT_ASK = "It needs approval, and the server can't ask for that through this client."
 
@@ -68,11 +70,12 @@ class _Handlers:
         trace.get_current_span().set_attribute("gen_ai.operation.name", ctx.method)
 
         # As text, the arguments meet the same checks as a model's do elsewhere: NaN, size, depth.
-        text = json.dumps(params.arguments or {}, ensure_ascii=False, separators=(",", ":"))
-        content = FunctionCallContent(str(ctx.request_id), tool.name, text)
+        content = FunctionCallContent(str(ctx.request_id), tool.name, _encode(params.arguments or {}))
         answer = (params.input_responses or {}).get(_QUESTION)
         resumed = self._waiting.resume(params.request_state, content, has_answer=answer is not None)
-        call = resumed or Call(self._toolset.scoped(context=self._context and self._context(ctx)), content)
+        call = resumed or Call(
+            self._toolset.scoped(context=self._context(ctx)) if self._context else self._toolset, content
+        )
         try:
             if resumed:
                 call.decide(approves(answer))
