@@ -92,7 +92,7 @@ def test_a_missing_or_wrong_injected_value_is_raised(answer, context, said):
     [
         ({"query": "tea", "user": "bob"}, "unknown name"),
         ({"query": "tea", "langchain_input": {"query": "tea", "user": "bob"}}, "unknown"),
-        ({"query": "tea", "limt": 1}, "limt: unknown argument. The arguments are: query, limit"),
+        ({"query": "tea", "limt": 1}, "limt: unknown name. The valid names are: query, limit"),
         ({"limit": "many"}, "query: Field required\n- limit: Input should be a valid integer"),
     ],
 )

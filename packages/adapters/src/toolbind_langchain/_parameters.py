@@ -2,9 +2,7 @@
 
 import contextlib
 import inspect
-import json
 import uuid
-from collections.abc import Mapping
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import pydantic
@@ -14,12 +12,10 @@ from langchain_core.tools.base import get_all_basemodel_annotations
 from langchain_core.utils.pydantic import get_fields, model_json_schema
 from pydantic import v1
 
-from toolbind import AIFunction, AIFunctionArguments, ArgumentError, BindingError
-from toolbind.kit import dump_json, map_subschemas
+from toolbind import AIFunctionArguments, ArgumentError, BindingError
+from toolbind.kit import drop_placeholder_nulls, map_subschemas, refusal
 
 from ._schema import Schema
-
-_LONGEST_MESSAGE = 2000
 
 
 class Parameters:
@@ -60,7 +56,7 @@ class Parameters:
         except ArgumentError:
             shown = None
         if shown is None:
-            sent = self._without_placeholders(sent)
+            sent = drop_placeholder_nulls(sent, self.schema, self.schema)
             shown = self._validated(sent, injected)
         given = sent | injected
         # Without a call id, LangChain gives a result as it is, and not as the `str()` of whatever isn't plain JSON.
@@ -92,14 +88,14 @@ class Parameters:
         """LangChain would drop a mistyped name and run on the default, and would take an injected one."""
         valid = self.schema["properties"]
         if unknown := [name for name in sent if name not in valid and (name in self._hidden or not self._is_open)]:
-            problem = f"unknown argument. The arguments are: {', '.join(valid) or 'none'}"
+            problem = f"unknown name. The valid names are: {', '.join(valid) or 'none'}"
             # A hidden name is not repeated, since no message for the model may have one.
-            raise _refusal([("(another name)" if name in self._hidden else name, problem) for name in unknown])
+            raise refusal([(() if name in self._hidden else (name,), problem) for name in unknown])
 
     def _validated(self, sent: dict[str, Any], injected: dict[str, Any]) -> dict[str, Any]:
         if self._model is None:
             if missing := [name for name in self.schema.get("required", ()) if name not in sent]:
-                raise _refusal([(name, "required, but missing") for name in missing])
+                raise refusal([((name,), "required, but missing") for name in missing])
             return sent
         try:
             is_v2 = issubclass(self._model, pydantic.BaseModel)
@@ -108,24 +104,8 @@ class Parameters:
             faults = [(each["loc"], each["msg"]) for each in error.errors()]
             if wrong := [at[0] for at, _ in faults if at and at[0] in injected]:
                 raise BindingError(f"The injected argument {wrong[0]!r} of {self._tool.name} is not valid.") from error
-            raise _refusal([(".".join(map(str, at)) or "arguments", problem) for at, problem in faults]) from None
+            raise refusal(faults) from None
         return {key: getattr(checked, name) for name, key in self._keys.items() if key in self.schema["properties"]}
-
-    def _without_placeholders(self, sent: dict[str, Any]) -> dict[str, Any]:
-        """In strict mode a model sends null for what it leaves out. Core drops those for any `AIFunction`."""
-        with contextlib.suppress(ValueError):  # values that have no JSON form don't come from a model
-            sent = json.loads(_Echo("echo", json_schema=self.schema).invoke_json(dump_json(sent)))
-        return sent
-
-
-class _Echo(AIFunction):
-    def invoke(self, arguments: Mapping[str, Any] | None = None, cancellation: Any = None) -> Any:
-        return dict(arguments or {})
-
-
-def _refusal(faults: list[tuple[str, str]]) -> ArgumentError:
-    lines = "".join(f"\n- {path[:100]}: {problem}" for path, problem in faults)
-    return ArgumentError(f"The arguments were refused, so the tool did not run.{lines}"[:_LONGEST_MESSAGE])
 
 
 def _injected(tool: BaseTool, model: Any) -> dict[str, tuple[Any, bool]]:

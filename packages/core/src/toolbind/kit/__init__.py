@@ -1,10 +1,11 @@
 """The adapter kit: everything that an adapter needs beyond `toolbind`'s own names."""
 
+from .._arguments.faults import refusal
 from .._arguments.parsing import parse as parse_json
 from .._concurrency import guarded, run_in_thread, run_sync
 from .._data.content import describe_content
 from .._data.jsonable import dump_json
-from .._types.json_schemas import map_subschemas
+from .._types.json_schemas import drop_placeholder_nulls, map_subschemas
 from ._answer import aanswer, answer
 from ._dialect import Assembler, Dialect, OpenCalls, Reply
 from ._entry_points import entry_points
@@ -33,6 +34,7 @@ __all__ = [
     "answered_positions",
     "as_toolset",
     "describe_content",
+    "drop_placeholder_nulls",
     "dump_json",
     "entry_points",
     "field_of",
@@ -44,6 +46,7 @@ __all__ = [
     "parse_json",
     "pending_approvals",
     "plain",
+    "refusal",
     "run_in_thread",
     "run_sync",
     "split_tools",
