@@ -172,10 +172,7 @@ def test_nothing_keeps_a_dropped_instance_or_function_alive(how):
         return n
 
     owner = closure if how == "closure" else Owner()
-    if how == "target":
-        tool = ai_function(Owner.bound, target=owner)
-    else:
-        tool = ai_function(getattr(owner, how, owner))
+    tool = ai_function(Owner.bound, target=owner) if how == "target" else ai_function(getattr(owner, how, owner))
     assert Toolset([tool]).call([call(tool.name, n=1)])[0].result == 1
     reference = weakref.ref(owner)
     del owner, tool, closure

@@ -201,6 +201,7 @@ REFUSED = {
     list[int]: ["1", '"1"', '"[1"', "{}", "[true]"],
     tuple[int, str]: ["[1]", '[1, "a", 2]', '[true, "a"]', "1"],
     dict[int, int]: ['{"1": 1, "1.0": 2}', '{"a": 1}', "[]"],
+    dict[tuple[int, int], int]: ['{"[1, 2]": 1}'],
     dict[Level, int]: ['{"1": 1, "01": 2}'],
     dict[Annotated[str, AfterValidator(str.lower)], int]: ['{"a": 1, "A": 2}'],
     dict[uuid.UUID, int]: [json.dumps({str(uuid.UUID(int=7)): 1, uuid.UUID(int=7).hex: 2})],

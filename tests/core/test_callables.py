@@ -143,10 +143,10 @@ def test_unpacked_typed_dict():
         page.invoke({"from": 1, "other": 2})
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["self", "cls", "args", "kwargs", "schema", "json", "title", "type", "model_config", "_id", "__x", "function", "metadata", "properties", "größe"],
-)
+NAMES = "self cls args kwargs schema json title type model_config _id __x function metadata properties größe"
+
+
+@pytest.mark.parametrize("name", NAMES.split())
 def test_any_parameter_name(name):
     namespace = {}
     exec(f"def f({name}: int, other: int = 0): return {name}", namespace)
@@ -157,7 +157,7 @@ def test_any_parameter_name(name):
 
 DOCSTRINGS = {
     "google": "Find it.\n\nArgs:\n    query (str): Words, for\n        example: shoes.\n\nReturns:\n    Hits.",
-    "numpy": "Find it.\n\nParameters\n----------\nquery : str\n    Words, for\n    example: shoes.\n\nReturns\n-------\nint",
+    "numpy": "Find it.\n\nParameters\n----------\nquery : str\n    Words, for\n    example: shoes.\nReturns\n---\nint",
     "sphinx": "Find it.\n\n:param str query: Words, for\n    example: shoes.\n:returns: Hits.",
     "no empty line": "Find it.\nArgs:\n    query: Words, for example: shoes.",
     "not indented": "Find it.\n\nArgs:\nquery: Words, for example: shoes.",
@@ -232,7 +232,13 @@ def test_field_gives_descriptions_bounds_defaults_and_aliases():
     properties = trip.json_schema["properties"]
     assert properties["from"] == {"type": "string", "description": "Where from."}
     assert properties["note"]["description"] == "Free text"
-    assert properties["seats"] == dict(type="integer", minimum=1, description="How many", default=1, examples=[2])
+    assert properties["seats"] == {
+        "type": "integer",
+        "minimum": 1,
+        "description": "How many",
+        "default": 1,
+        "examples": [2],
+    }
     assert trip.invoke({"from": "A"}) == trip.invoke({"origin": "A"}) == ["A", 1, []]
     for text in '{"from": "A", "seats": 0}', '{"from_": "A"}', '{"from": "A", "origin": "B"}':
         with pytest.raises(ArgumentError):

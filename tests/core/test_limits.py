@@ -103,6 +103,6 @@ def test_absurd_input_and_output_are_refused_under_a_memory_cap():
         tools = Toolset([take, endless, aendless, nested, images, huge_range])
         for name, arguments in calls:
             error = tools.call([FunctionCallContent("c", name, arguments)])[0].exception
-            print("argument" if isinstance(error, ArgumentError) else isinstance(error, ResultError) and "result", flush=True)
+            print("argument" if isinstance(error, ArgumentError) else isinstance(error, ResultError) and "result")
     """
     assert python(code).split() == ["argument"] * 7 + ["result"] * 5

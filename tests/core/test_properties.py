@@ -143,7 +143,9 @@ def test_what_a_schema_allows_binds_and_its_result_conforms(hint, data):
     Draft202012Validator(returning.return_json_schema).validate(returning.invoke())
 
 
-ATOMS = ["0", "1", "-0", "1.0", "1.5", "1e2", "1e999", "0.12345678901234567891", "NaN", "-Infinity", "true", "false", "null", "20300102", "[]", "{}", '"a"', '"b"', '"1"', '"01"', '"1.5"', '"true"', '"86400"', '"2030-01-02"', '"2030-01-02T00:00:00"', '"09:30"', '"PT1S"', '"a:b"', '"a\\":"', '"[1]"', '"\\u0031"']
+SPELLED = r"""0 1 -0 1.0 1.5 1e2 1e999 0.12345678901234567891 NaN -Infinity true false null 20300102 [] {} "a" "b" "1"
+    "01" "1.5" "true" "86400" "2030-01-02" "2030-01-02T00:00:00" "09:30" "PT1S" "a:b" "a\":" "[1]" "\u0031" """
+ATOMS = SPELLED.split()
 
 
 def spoiled(value, data):

@@ -7,7 +7,7 @@ import enum
 import json
 import sqlite3
 import types
-from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable, Iterator, Mapping, Sequence, ValuesView
 from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Generic, Literal, NamedTuple, TypedDict, TypeVar
@@ -189,6 +189,13 @@ def test_nothing_hidden_is_shown(hint, value, container):
         (Box[Public], Box[Public](item=STORED)),
         (Bag[Public], Bag(STORED)),
         (Bag[Public | None], Bag(Login("a", SECRET))),
+        (collections.defaultdict[str, Public], collections.defaultdict(list, a=STORED)),
+        (collections.defaultdict[str, Public], {"a": STORED}),
+        (collections.ChainMap[str, Public], collections.ChainMap({"a": STORED})),
+        (collections.UserList[Public] | None, collections.UserList([STORED])),
+        (ValuesView[Public], {"a": STORED}.values()),
+        (Annotated[Awaitable[Public], "doc"] | None, STORED),
+        (pydantic.Secret[str], pydantic.Secret[str](SECRET)),
         (Row, Row(STORED)),
         (Row, (STORED,)),
         (Masked, SECRET),

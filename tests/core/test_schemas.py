@@ -5,7 +5,7 @@ import datetime as dt
 import enum
 import json
 from collections.abc import Awaitable, Coroutine, Iterator
-from typing import Annotated, Any, Generic, Literal, NamedTuple, TypedDict, TypeVar
+from typing import Annotated, Any, Generic, Literal, NamedTuple, NoReturn, TypedDict, TypeVar
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -150,9 +150,14 @@ def test_the_return_schema_is_unwrapped(hint):
     assert giving(1, hint).return_json_schema == {"type": "integer"}
 
 
-@pytest.mark.parametrize("hint", [None, ..., Awaitable[None], DataContent, list[DataContent]])
+@pytest.mark.parametrize("hint", [None, ..., NoReturn, Awaitable[None], DataContent, list[DataContent]])
 def test_no_return_schema(hint):
     assert giving(None, hint).return_json_schema is None
+
+
+def test_a_return_type_that_may_be_anything_has_a_schema():
+    assert giving(None, Any).return_json_schema == {}
+    assert giving(None, Any | None).return_json_schema is not None
 
 
 def test_the_return_schema_describes_what_is_written():

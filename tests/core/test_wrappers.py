@@ -68,9 +68,8 @@ def test_every_entry_point_goes_through_the_wrapper_once(enter, wrap, marks):
 
 def test_a_wrapper_says_what_its_inner_function_says():
     wrapper = pickle.loads(pickle.dumps(SyncLoud(greet)))
-    for (
-        name
-    ) in ["name", "description", "json_schema", "return_json_schema", "underlying_method", "additional_properties", "read_only"]:
+    schemas = "json_schema", "return_json_schema"
+    for name in "name", "description", *schemas, "underlying_method", "additional_properties", "read_only":
         assert getattr(wrapper, name) == getattr(greet, name)
     with pytest.raises(DefinitionError, match="ai_function"):
         SyncLoud(lambda: 1)

@@ -1,6 +1,7 @@
 """Readers for lists, tuples and maps."""
 
 import contextlib
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -11,19 +12,22 @@ from .faults import MAX_FAULTS, Faults, Path, Read, faults_of
 from .records import record_reader
 from .site import Site
 
+_LONG = 1000
 CHANGES_TEXT = frozenset({"strip_whitespace", "to_lower", "to_upper"})
 
 
 def collection_reader(node: Node, site: Site) -> Read:
     items = item_schema(node) or ANY
     read_item, untouched = site.reader(items), site.untouched(items)
-    # pydantic would check these items only as the function pulls them, when it is too late to refuse the call.
-    eager = site.graph.validator({**node, "type": "list"}) if node["type"] == "generator" else None
+    is_lazy = node["type"] == "generator"
+    until_first_fault = functools.cache(
+        lambda: site.graph.validator({"type": "list", "items_schema": items, "fail_fast": True}, site.config)
+    )
 
     def read(value: Any, path: Path, faults: Faults) -> Any:
         if (given := site.container(list, value, path, faults)) is None:
             return value
-        result = given
+        result, known = given, len(faults)
         if not untouched.issuperset(map(type, given)):
             for index, item in enumerate(given):
                 if (mended := read_item(item, (*path, index), faults)) is not item:
@@ -31,11 +35,14 @@ def collection_reader(node: Node, site: Site) -> Read:
                     result[index] = mended
                 if len(faults) > MAX_FAULTS:
                     break
-        if eager and not faults:
+        # pydantic checks lazy items only as the function pulls them, which is too late to refuse the call. Inside a
+        # class it can't be stopped at the first fault, and a million faults take far more memory than their text.
+        if len(faults) == known and (is_lazy or (len(given) > _LONG and site.config and not site.lenient)):
             try:
-                eager.validate_python(result, **site.overrides)
+                until_first_fault().validate_python(result, **site.overrides)
             except ValidationError as error:
                 faults += faults_of(error, result, path)
+                return []
         return result
 
     return read
@@ -87,6 +94,7 @@ def mapping_reader(node: Node, site: Site) -> Read:
         for key, item in given.items():
             at = (*path, key)
             new_key = key if type(key) in plain_keys else read_key(key, at, faults)
+            new_key = key if type(new_key) in (list, dict) else new_key  # neither can be a key
             if new_key in result:
                 faults.append((at, "duplicate key"))
             result[new_key] = mended = item if type(item) in plain_values else read_value(item, at, faults)

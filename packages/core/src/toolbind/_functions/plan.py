@@ -1,12 +1,11 @@
 """Everything that can be worked out about a function before it is called."""
 
-import collections.abc as abc
 import contextlib
 import copy
 import functools
 import inspect
 from collections.abc import Mapping
-from typing import Any, get_args, get_origin
+from typing import Any, Never, NoReturn
 
 from pydantic_core import PydanticOmit
 
@@ -14,9 +13,9 @@ from .._arguments.faults import refusal
 from .._arguments.validation import ArgumentValidator
 from .._data.cancellation import CancellationToken
 from .._data.errors import DefinitionError
-from .._results.marshalling import Marshaller, as_lists
+from .._results.marshalling import Marshaller, as_written
 from .._types.described import describe
-from .._types.hints import essence
+from .._types.hints import awaited, essence
 from .._types.json_schemas import Schema, transform
 from .binding import FROM_CONTEXT, AIFunctionArguments, ParameterBinding, Services
 from .docstrings import read_docstring
@@ -26,7 +25,6 @@ from .schemas import Visible, parameters_schema, validation_graph
 from .source import Source
 
 Values = dict[str, Any]
-_AWAITABLES = (abc.Awaitable, abc.Coroutine)
 
 
 class Unresolved(DefinitionError):
@@ -79,7 +77,7 @@ class Plan:
         parameters: list[Parameter] = []
         for declared in signature.parameters.values():
             try:
-                hint = self._resolve(declared.annotation)
+                hint = self._resolve(declared)
                 declared = declared if hint is declared.annotation else declared.replace(annotation=hint)
                 parameters += expand(declared, self.source.name)
             except NameError as error:
@@ -92,11 +90,11 @@ class Plan:
                 ) from error
         return parameters
 
-    def _resolve(self, annotation: Any) -> Any:
+    def _resolve(self, declared: inspect.Parameter) -> Any:
         try:
-            return self.source.resolve(annotation)
+            return self.source.resolve(declared.annotation)
         except NameError:
-            hint = self.source.resolve(annotation, best_effort=True)
+            hint = self.source.resolve(self.source.as_written(declared), best_effort=True)
             if any(item is FROM_CONTEXT for item in essence(hint)[1]):  # found by name, so its type isn't needed
                 return hint
             raise
@@ -153,13 +151,13 @@ class Plan:
     def return_json_schema(self) -> Schema | None:
         if self._options.get("exclude_result_schema") or self._returns is EMPTY or self.declared_type is None:
             return None
-        if not self._is_return_resolved:
+        if not self._is_return_resolved or self.marshaller.declares_content:
             return None
         try:
-            schema = describe(as_lists(self.declared_type)).json_schema("serialization", self._serializer)
-        except Exception:  # content, or a type that pydantic can't describe
+            schema = describe(as_written(self.declared_type)).json_schema("serialization", self._serializer)
+        except Exception:  # a type that pydantic can't describe
             return None
-        return None if self.marshaller.may_be_content and schema else self._transformed(schema)
+        return self._transformed(schema)
 
     def _transformed(self, schema: Schema) -> Schema:
         options = self._options.get("schema_options")
@@ -174,8 +172,8 @@ class Plan:
             self._resolve_return()
             self._returns = self.source.resolve(self._returns, best_effort=True)
             self.source.frames = []
-        hint = Any if self._returns is EMPTY else _awaited(self._returns)
-        return None if hint is type(None) else hint
+        hint = Any if self._returns is EMPTY else awaited(self._returns)
+        return None if hint in (type(None), NoReturn, Never) else hint
 
     @functools.cached_property
     def marshaller(self) -> Marshaller:
@@ -265,11 +263,3 @@ def _positional(parameters: list[Parameter], takes_keywords: bool) -> list[Param
     all_of_them = inspect.Parameter.VAR_POSITIONAL in kinds or not takes_keywords
     last = inspect.Parameter.VAR_POSITIONAL if all_of_them else inspect.Parameter.POSITIONAL_ONLY
     return [parameter for parameter in parameters if parameter.declared.kind <= last]
-
-
-def _awaited(hint: Any) -> Any:
-    while (origin := get_origin(hint) or hint) in _AWAITABLES or (
-        isinstance(origin, type) and hasattr(origin, "__await__")
-    ):
-        hint = (get_args(hint) or [Any])[-1]
-    return hint

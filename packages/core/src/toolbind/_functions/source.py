@@ -128,6 +128,13 @@ class Source:
         scope.resolve_local_classes(hint, global_names, local_names)
         return hint
 
+    def as_written(self, parameter: inspect.Parameter) -> Any:
+        """A deferred annotation as text, because Python garbles an alias that is subscripted with an undefined name."""
+        if sys.version_info >= (3, 14) and inspect.isfunction(self.function):
+            written = annotationlib.get_annotations(self.function, format=annotationlib.Format.STRING)
+            return written.get(parameter.name, parameter.annotation)
+        return parameter.annotation
+
     def docstring(self) -> str:
         """The nearest one: the function's own, an overridden method's, or that of a callable object's class."""
         name = getattr(self.function, "__name__", "")

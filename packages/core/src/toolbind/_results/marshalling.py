@@ -4,7 +4,8 @@ import contextlib
 import contextvars
 import functools
 import json
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterator
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterator, Mapping
 from itertools import islice
 from types import GenericAlias
 from typing import Any, get_args, get_origin
@@ -14,7 +15,7 @@ import pydantic_core
 from .._data.content import AIContent, DataContent, TextContent
 from .._data.jsonable import encodable
 from .._data.messages import content_list
-from .._types.hints import essence, is_union, replace_iterables
+from .._types.hints import essence, is_union, map_arguments, replace_iterables
 from .._types.options import SerializerOptions
 from .fitting import is_collection
 from .writer import Collected, TooLarge, Writer, batch_sizes
@@ -23,6 +24,10 @@ passthrough: contextvars.ContextVar[Callable[[object], bool] | None] = contextva
     "passthrough", default=None
 )
 """Set while a toolset runs for an adapter whose framework has results of its own, which must stay as they are."""
+
+
+_DESCRIBED_WELL = (list, tuple, set, frozenset, dict, Counter)
+_RECORD_MARKS = ("__dataclass_fields__", "__required_keys__", "_fields", "__get_pydantic_core_schema__")
 
 
 class AsIs:
@@ -58,8 +63,23 @@ def to_text(marshalled: Marshalled) -> Any:
     return marshalled.decode() if isinstance(marshalled, bytes) else to_value(marshalled)
 
 
-def as_lists(hint: Any) -> Any:
-    return replace_iterables(hint, lambda origin, item: GenericAlias(list, item))
+def as_written(hint: Any) -> Any:
+    """`hint`, with each container that pydantic can't see into as the list or dict that it is written as."""
+    return _plain_containers(replace_iterables(hint, lambda origin, item: GenericAlias(list, item)))
+
+
+def _plain_containers(hint: Any) -> Any:
+    hint = map_arguments(hint, _plain_containers)
+    origin, args = get_origin(hint), get_args(hint)
+    if (
+        not isinstance(origin, type)
+        or origin in _DESCRIBED_WELL
+        or any(hasattr(origin, each) for each in _RECORD_MARKS)
+    ):
+        return hint
+    if issubclass(origin, Mapping):
+        return GenericAlias(dict, args) if len(args) == 2 else hint
+    return GenericAlias(list, args) if len(args) == 1 and hasattr(origin, "__iter__") else hint
 
 
 def _arms(hint: Any) -> list[Any]:
@@ -81,12 +101,13 @@ class Marshaller:
     """Marshals the results of one declared type."""
 
     def __init__(self, declared: Any, options: SerializerOptions) -> None:
-        self._declared = as_lists(declared)
+        self._declared = as_written(declared)
         self._options = options
         self._limit = options.max_result_bytes
         arms = _arms(self._declared)
         self._lists_content = any(map(_holds_content, arms))
-        self.may_be_content = self._lists_content or any(arm in (Any, object) or _is_content(arm) for arm in arms)
+        self.declares_content = self._lists_content or any(map(_is_content, arms))
+        self.may_be_content = self.declares_content or Any in arms or object in arms
         # An annotated string may have a serializer of its own, such as one that masks it.
         self._is_annotated = bool(essence(declared)[1])
         self.ordinary: set[object] = {str, int, float, bool, type(None), dict, *([] if self.may_be_content else [list])}

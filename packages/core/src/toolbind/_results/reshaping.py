@@ -91,8 +91,9 @@ class Reshaped:
         if converter := converter_of(node, self._writer.options.converters):
             return _by(lambda v: self._writer.by_own_type(converter.write(v) if fits(self._graph, node, v) else v))
         is_pydantics = custom and str(getattr(custom.get("function"), "__module__", "")).startswith("pydantic.")
-        if is_pydantics and kind == "json-or-python" and item_schema(node["json_schema"]):  # a Sequence
-            return self._shape(node["json_schema"], config)
+        is_standard = is_pydantics or (kind == "lax-or-strict" and not custom)
+        if is_standard and (bare := self._graph.bare(node)) is not node and bare["type"] in _CONTAINERS:
+            return self._shape(bare, config)  # such as a Sequence or a defaultdict
         if (kind in ("any", "is-instance") and not custom) or custom == {"type": "any"}:
             return _by(self._writer.by_own_type)
         if not custom:

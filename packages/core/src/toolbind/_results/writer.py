@@ -122,6 +122,8 @@ class Writer:
             return self.by_own_type(converter.write(value))
         if isinstance(value, Jsonable):
             return self.by_own_type(value.to_dict())
+        if hasattr(cls, "get_secret_value"):
+            return "**********"
         if _is_record(cls):
             return self._records(cls, [value])[0]
         if isinstance(value, bytes | bytearray | memoryview):
@@ -184,7 +186,8 @@ class Collected:
 
 
 def _is_record(cls: type) -> bool:
-    return hasattr(cls, "__pydantic_serializer__") or dataclasses.is_dataclass(cls)
+    is_model = hasattr(cls, "__pydantic_serializer__") and not hasattr(cls, "get_secret_value")
+    return is_model or dataclasses.is_dataclass(cls)
 
 
 def _list_of(cls: Any) -> Described:

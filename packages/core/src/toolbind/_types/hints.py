@@ -13,7 +13,10 @@ import typing_extensions
 
 ALIASES = (typing_extensions.TypeAliasType, getattr(typing, "TypeAliasType", typing_extensions.TypeAliasType))
 ITERATORS = (abc.Iterator, abc.Generator)
-ITERABLES = (*ITERATORS, abc.Iterable, abc.Collection, abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator)
+ITERABLES = (
+    *(*ITERATORS, abc.Iterable, abc.Collection, abc.Reversible, abc.KeysView, abc.ValuesView),
+    *(abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator),
+)
 
 
 def is_union(hint: object) -> bool:
@@ -50,6 +53,14 @@ def essence(hint: Any) -> tuple[Any, list[Any]]:
     return hint, metadata
 
 
+def awaited(hint: Any) -> Any:
+    """The type that is left once whatever is awaitable has been awaited."""
+    origin, args = get_origin(hint) or hint, get_args(hint)
+    if origin is Annotated or is_union(hint):
+        return map_arguments(hint, awaited)
+    return awaited(args[-1] if args else Any) if isinstance(origin, type) and hasattr(origin, "__await__") else hint
+
+
 def replace_iterables(hint: Any, replace: Callable[[Any, Any], Any]) -> Any:
     """`hint`, with each abstract iterable in it swapped for `replace(its origin, its item type)`."""
     origin, args = get_origin(hint), get_args(hint)
@@ -58,15 +69,18 @@ def replace_iterables(hint: Any, replace: Callable[[Any, Any], Any]) -> Any:
         return replace(origin, args[0] if args else Any)  # no further, since an alias may be recursive
     if (origin or hint) in ITERABLES:
         return replace(origin or hint, replace_iterables(args[0], replace) if args else Any)
+    return map_arguments(hint, lambda argument: replace_iterables(argument, replace))
+
+
+def map_arguments(hint: Any, change: Callable[[Any], Any]) -> Any:
+    """`hint`, with `change` applied to each type directly within it. The very same object if nothing changes."""
+    origin, args = get_origin(hint), get_args(hint)
     if origin is None or origin is typing.Literal:
         return hint
-    if origin is Annotated:
-        inner = replace_iterables(args[0], replace)
-        return hint if inner is args[0] else Annotated[inner, *args[1:]]
-    changed = tuple(replace_iterables(arg, replace) for arg in args)
+    changed = (change(args[0]), *args[1:]) if origin is Annotated else tuple(map(change, args))
     if all(map(operator.is_, changed, args)):
         return hint
-    return union_of(changed) if is_union(hint) else origin[changed]
+    return (typing.Union if is_union(hint) else origin)[changed]
 
 
 def is_importable(value: Any) -> bool:

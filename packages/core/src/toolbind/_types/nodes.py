@@ -147,5 +147,5 @@ class Graph:
             return node
         return {"type": "definitions", "schema": node, "definitions": list(self.definitions.values())}
 
-    def validator(self, node: Node) -> SchemaValidator:
-        return SchemaValidator(self.whole(node))
+    def validator(self, node: Node, config: Any = None) -> SchemaValidator:
+        return SchemaValidator(self.whole(node), config)

@@ -29,8 +29,8 @@ def resolve_local_classes(hint: Any, global_names: dict[str, Any], local_names: 
     seen, waiting = set(), [hint]
     while waiting:
         waiting += get_args(hint := waiting.pop())
-        cls = get_origin(hint) or hint
-        if not isinstance(cls, type) or cls in seen or local_names.get(cls.__name__) is not cls:
+        cls: Any = get_origin(hint) or hint
+        if not isinstance(cls, type) or cls in seen or cls.__name__ not in local_names:
             continue
         seen.add(cls)
         fields = getattr(cls, "__dataclass_fields__", {})
