@@ -237,6 +237,11 @@ def test_broken_text_never_runs_on_defaults(text):
         ai_function(lambda a=0: pytest.fail("it ran")).invoke_json(text)
 
 
+def test_arguments_of_another_kind_are_a_type_error():
+    with pytest.raises(TypeError, match="not bytes"):
+        taking(int).invoke_json(b"{}")
+
+
 def test_empty_text_and_null_mean_the_defaults():
     @ai_function
     def f(a: int = 1, b: int | None = 2, c: str = None):
@@ -408,3 +413,13 @@ def test_by_alias_governs_both_directions_unless_a_model_decides():
 def test_bad_serializer_options_are_refused(options):
     with pytest.raises(DefinitionError):
         SerializerOptions(**options)
+
+
+def test_a_validator_that_trips_is_the_developers_fault_only_if_the_arguments_are_valid():
+    class Span(BaseModel):
+        start: int
+        end: Annotated[int, AfterValidator(lambda end, info: end // info.data["start"])]
+
+    assert "value.start" in refusal(Span, '{"start": "x", "end": 1}')
+    with pytest.raises(ZeroDivisionError):
+        read(Span, '{"start": 0, "end": 1}')

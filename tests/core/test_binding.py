@@ -3,7 +3,7 @@
 import functools
 import inspect
 import json
-from typing import Annotated
+from typing import Annotated, TypedDict, Unpack
 
 import pytest
 from pydantic import Field
@@ -176,6 +176,14 @@ def only_rest(**rest):
     return f"{rest.pop('api_key')} {rest}"
 
 
+class Keys(TypedDict):
+    api_key: str
+
+
+def unpacked(**keys: Unpack[Keys]):
+    return only_rest(**keys)
+
+
 @functools.wraps(only_rest)
 def wrapper_with_its_own(*args, api_key=SECRET, **kwargs):
     return only_rest(*args, api_key=api_key, **kwargs)
@@ -190,6 +198,7 @@ HIDING = {
     "keyword partial": (functools.partial(by_default, api_key=SECRET), {}),
     "positional partial": (functools.partial(by_default, SECRET), {}),
     "partial into kwargs": (functools.partial(only_rest, api_key=SECRET), {}),
+    "partial into unpacked kwargs": (functools.partial(unpacked, api_key=SECRET), {}),
     "a wrapper's own": (wrapper_with_its_own, {}),
 }
 

@@ -129,6 +129,17 @@ def test_star_parameters():
         f.invoke({"x": "many"})
 
 
+def test_unpacked_tuples():
+    def spelled(*args: Unpack[tuple[int, str]]):  # noqa: UP044
+        return args
+
+    def starred(*args: *tuple[int, str]):
+        return args
+
+    for tool in ai_function(spelled), ai_function(starred):
+        assert (tool.invoke({"args": ["1", "a"]}), tool.json_schema["required"]) == ([1, "a"], ["args"])
+
+
 def test_unpacked_typed_dict():
     Paging = TypedDict("Paging", {"from": int, "since": NotRequired[Annotated[dt.date, "First day"]]})
 

@@ -2,14 +2,18 @@
 
 import contextlib
 import copy
+import dataclasses
 import functools
 import inspect
 import pickle
+from typing import Self
 
+import pydantic
 import pytest
 
 from core.support import call, logged
 from toolbind import (
+    AIFunction,
     AIFunctionArguments,
     AIFunctionDeclaration,
     AIFunctionFactory,
@@ -258,3 +262,55 @@ def test_tools_pickle(clone):
     assert clone(ai_function(Counter(1).add)).invoke({"step": 1}) == "at 2"
     assert clone(ai_function(Counter.add, target=Counter(1))).invoke({"step": 1}) == "at 2"
     assert clone(Toolset([double], services={int: 1})).call([call("double", n=2)])[0].result == 4
+
+
+def test_methods_of_classes_that_are_particular_about_attributes():
+    @dataclasses.dataclass(frozen=True, slots=True)
+    class Frozen:
+        base: int
+
+        @ai_function
+        def plus(self, n: int) -> int:
+            return self.base + n
+
+    class Model(pydantic.BaseModel, ignored_types=(AIFunction,)):
+        base: int
+
+        @ai_function
+        def plus(self, n: int) -> int:
+            return self.base + n
+
+    for instance in Frozen(1), Model(base=1):
+        assert Toolset.from_object(instance).call([call("plus", n=2)])[0].result == 3
+
+
+def test_an_override_may_call_the_decorated_method_above_it():
+    class Outlet(Shop):
+        @ai_function
+        def greet(self, who: str) -> str:
+            return super().greet(who).upper()
+
+    assert Toolset.from_object(Outlet("a"))["greet"].invoke({"who": "x"}) == "A GREETS X"
+
+
+def test_a_method_that_returns_self_is_written_by_its_own_type():
+    @dataclasses.dataclass
+    class Cart:
+        items: list[str]
+
+        def add(self, item: str) -> Self:
+            return Cart([*self.items, item])
+
+    assert ai_function(Cart([]).add).invoke({"item": "pen"}) == {"items": ["pen"]}
+
+
+def test_a_method_can_be_made_a_tool_before_or_after_its_class():
+    def describe(self, n: int) -> str:
+        return f"{self.count} {n}"
+
+    class Patched(Counter):
+        again = ai_function(Counter().add)
+
+    Patched.describe = describe
+    assert ai_function(Patched(1).describe).invoke({"n": 2}) == "1 2"
+    assert Patched(5).again.invoke({"step": 1}) == "at 1"

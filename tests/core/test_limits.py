@@ -1,11 +1,12 @@
 """Input and output of absurd size."""
 
+import itertools
 import json
 import sys
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from core.support import python, read, refusal, taking
 from toolbind import ArgumentError
@@ -106,3 +107,16 @@ def test_absurd_input_and_output_are_refused_under_a_memory_cap():
             print("argument" if isinstance(error, ArgumentError) else isinstance(error, ResultError) and "result")
     """
     assert python(code).split() == ["argument"] * 7 + ["result"] * 5
+
+
+def test_a_long_list_inside_a_model_stops_at_its_first_fault():
+    class Batch(BaseModel, str_strip_whitespace=True):
+        names: list[Annotated[str, Field(max_length=1)]] = Field(min_length=1)
+
+    assert read(Batch, json.dumps({"names": json.dumps([" a "] * 2000)})).names == ["a"] * 2000
+    assert refusal(Batch, json.dumps({"names": ["long"] * 2000})).count("\n- ") == 1
+
+
+def test_an_endless_argument_is_refused():
+    with pytest.raises(ArgumentError, match="too large"):
+        taking(list[int], max_argument_bytes=100).invoke({"value": itertools.count()})

@@ -157,3 +157,21 @@ def test_a_function_written_by_hand_gets_clean_json_and_approval():
         Toolset([echo]).call([call("echo")])
     with pytest.raises(NotImplementedError, match="override"):
         AIFunction("empty").invoke_json("")
+
+
+def test_the_arguments_that_a_wrapper_gets_can_be_a_cache_key():
+    class Caching(DelegatingAIFunction):
+        def invoke(self, arguments=None, cancellation=None):
+            return repr(pickle.loads(pickle.dumps(arguments)))
+
+    assert Caching(ai_function(lambda n, m=1: n)).invoke_json('{"n": 1}') == "{'n': 1}"
+
+
+def test_a_wrapper_with_a_schema_of_its_own_translates_the_arguments():
+    class Translating(DelegatingAIFunction):
+        json_schema = SCHEMA
+
+        def invoke(self, arguments=None, cancellation=None):
+            return super().invoke({"name": arguments["text"]}, cancellation)
+
+    assert Translating(greet).invoke_json('{"text": "bo"}') == "nobody greets bo"

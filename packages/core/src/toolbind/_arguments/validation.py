@@ -35,6 +35,8 @@ class ArgumentValidator:
         if isinstance(given, str):
             values = self.quick(given)
             return self._careful(self.parse(given)) if values is None else values
+        if not isinstance(given, Mapping):
+            raise TypeError(f"Arguments are a mapping or JSON text in a str, not {type(given).__name__}.")
         values = self._careful(given if type(given) is dict else dict(given))
         for key, name, cls in self._kept_as_they_are:
             value = given.get(key)

@@ -3,6 +3,7 @@
 import inspect
 import keyword
 from collections.abc import Callable, Iterator
+from types import GenericAlias
 from typing import Annotated, Any, Unpack, get_args, get_origin
 
 import typing_extensions
@@ -17,6 +18,7 @@ from .binding import FROM_CONTEXT, FROM_SERVICES, AIFunctionArguments, ServicePr
 
 EMPTY: Any = inspect.Parameter.empty
 Binder = Callable[[AIFunctionArguments], Any]
+_UNPACK = (Unpack, typing_extensions.Unpack)
 _TYPE_SETTINGS = ("discriminator", "examples", "json_schema_extra", "title")
 
 
@@ -39,7 +41,7 @@ class Parameter:
             self.description = next((item for item in self._metadata if isinstance(item, str)), None)
         hint = replace_iterables(self._take_metadata(hint), _eager)
         if declared.kind is declared.VAR_POSITIONAL:
-            hint, optional = list[hint], True  # type: ignore[valid-type]
+            hint, optional = _all_positional(hint)
         self.hint = hint
         self.has_default = self.default is not EMPTY or self.field is not None
         self.required = not (optional or self.has_default)
@@ -131,19 +133,32 @@ class Parameter:
                 )
 
 
+def _all_positional(hint: Any) -> tuple[Any, bool]:
+    """The type of `*args` as a whole, and whether it may be left out."""
+    if get_origin(hint) in _UNPACK:
+        hint = get_args(hint)[0]
+    elif not getattr(hint, "__unpacked__", False):
+        return list[hint], True
+    if get_origin(hint) is not tuple:  # a `TypeVarTuple`
+        return list[Any], True
+    return GenericAlias(tuple, get_args(hint)), get_args(hint)[1:] == (...,)
+
+
 def _eager(origin: Any, item: Any) -> Any:
     """A lazy iterable is validated in full before the function runs."""
     return Annotated[list[item], AfterValidator(iter)] if origin in ITERATORS else list[item]
 
 
-def expand(declared: inspect.Parameter, function_name: str) -> Iterator[Parameter]:
-    """The parameter itself or, for `**kwargs: Unpack[SomeTypedDict]`, one for each key."""
-    is_unpacked = get_origin(declared.annotation) in (Unpack, typing_extensions.Unpack)
+def expand(declared: inspect.Parameter, function_name: str, taken: set[str]) -> Iterator[Parameter]:
+    """The parameter itself or, for `**kwargs: Unpack[SomeTypedDict]`, one for each key that isn't `taken`."""
+    is_unpacked = get_origin(declared.annotation) in _UNPACK
     if not (is_unpacked and declared.kind is declared.VAR_KEYWORD):
         yield Parameter(declared, function_name)
         return
     (keys,) = get_args(declared.annotation)
     for name, (hint, required) in typed_dict_fields(get_origin(keys) or keys).items():
+        if name in taken:
+            continue
         is_legal = name.isidentifier() and not keyword.iskeyword(name)
         key = inspect.Parameter(name if is_legal else declared.name, declared.KEYWORD_ONLY, annotation=hint)
         yield Parameter(key, function_name, name, optional=not required)

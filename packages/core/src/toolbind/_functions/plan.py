@@ -79,7 +79,7 @@ class Plan:
             try:
                 hint = self._resolve(declared)
                 declared = declared if hint is declared.annotation else declared.replace(annotation=hint)
-                parameters += expand(declared, self.source.name)
+                parameters += expand(declared, self.source.name, self._hidden)
             except NameError as error:
                 raise self._unresolved(declared.name, error) from error
             except DefinitionError:
@@ -170,9 +170,8 @@ class Plan:
         """The return type without `Awaitable`: None for `-> None`, and `Any` where there is no annotation."""
         if not self._is_return_resolved:  # this is its first use, and its last chance
             self._resolve_return()
-            self._returns = self.source.resolve(self._returns, best_effort=True)
-            self.source.frames = []
-        hint = Any if self._returns is EMPTY else awaited(self._returns)
+        hint = Any if self._returns is EMPTY else awaited(self.source.resolve(self._returns, best_effort=True))
+        self.source.frames = []
         return None if hint in (type(None), NoReturn, Never) else hint
 
     @functools.cached_property
