@@ -202,3 +202,17 @@ def test_a_fault_names_the_file_the_line_and_the_cause(suffix, text, message):
     with pytest.raises(DatasetError) as caught:
         load(suffix, text)
     assert str(caught.value).startswith(f"cases.{suffix}") and message in str(caught.value)
+
+
+def test_a_table_holds_a_conversation_as_json_under_messages_alone():
+    cell = '"[{""role"": ""system"", ""content"": ""s""}, {""role"": ""user"", ""content"": ""q""}]"'
+    for heading, roles in (("Messages", ["system", "user"]), ("input", ["user"])):
+        Path("cases.csv").write_text(f"name,{heading}\na,{cell}\n")
+        assert [message.role for message in load_cases("cases.csv")[0].messages] == roles
+
+
+def test_contexts_may_be_grouped_under_that_name():
+    Path("flat.yaml").write_text("- {input: q, ground_truth: 007, expected_calls: [{name: f, arguments: {a: 1}}]}")
+    grouped = "- {input: q, contexts: {GroundTruth: 007, expected_calls: [{name: f, arguments: {a: 1}}]}}"
+    Path("grouped.yaml").write_text(grouped)
+    assert load_cases("grouped.yaml") == load_cases("flat.yaml")

@@ -231,11 +231,57 @@ async def test_quick_evaluators_give_the_same_once_they_run_inline():
     assert all(result == results[0] and result.passed for result in results)
 
 
-@pytest.mark.filterwarnings("ignore:coroutine 'sleep' was never awaited")
 async def test_a_function_that_is_mostly_quick_may_run_its_own_loop():
     scorer = evaluator(lambda text: text == "quick" or asyncio.run(asyncio.sleep(0, True)))
     for text in ["quick"] * 20 + ["slow"] * 2:
         assert (await scorer.aevaluate("?", text)).passed
+
+
+async def test_code_that_could_wait_stays_off_the_loop_however_quick_it_has_been():
+    class Own(F1):
+        def measure(self, sample):
+            return BooleanMetric("Own", threading.current_thread() is not threading.main_thread())
+
+    def imports(text):
+        import threading
+
+        return threading.current_thread() is not threading.main_thread()
+
+    def judged(judge):
+        return judge("")
+
+    composite = CompositeEvaluator(Own(), imports, judged, lambda text: imports(text))
+    for _ in range(20):
+        assert (await composite.aevaluate("?", "x", judge=imports)).problems == []
+
+
+def written(signature):
+    source = f"from __future__ import annotations\nimport toolbind_eval as te\ndef check({signature}):\n"
+    exec(source + "    return truth is not None and truth.text == text", names := {})
+    return names["check"]
+
+
+@pytest.mark.parametrize(
+    "signature",
+    ["text, truth: te.GroundTruth", "truth: te.GroundTruth, text", "text, truth: te.GroundTruth | None = None"],
+)
+def test_a_context_is_found_however_its_annotation_is_spelled(signature):
+    scorer = evaluator(written(signature))
+    assert [scorer.evaluate("?", text, contexts=GroundTruth("a")).status for text in "ab"] == ["passed", "failed"]
+    assert scorer.evaluate("?", "a").status == ("failed" if "None" in signature else "errored")
+
+
+@pytest.mark.parametrize("signature", ["text, truth", "text, truth: NotImported", "answer: str, truth: str"])
+def test_a_parameter_is_not_given_the_response_on_a_guess(signature):
+    with pytest.raises(TypeError, match="can't be given its parameter"):
+        evaluator(written(signature))
+
+
+def test_a_parameter_of_any_name_beside_a_context_is_the_response():
+    def same(answer: str, truth: GroundTruth):
+        return answer == truth.text
+
+    assert evaluator(same).evaluate("?", "a", contexts=GroundTruth("a")).passed
 
 
 def test_one_metric_never_hides_another():

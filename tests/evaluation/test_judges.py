@@ -1,5 +1,6 @@
 """The real SDKs, over a transport that stands in for the model."""
 
+import enum
 import json
 import os
 import sqlite3
@@ -43,8 +44,8 @@ class Server:
         reply = {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice]}
         return httpx2.Response(200, json=reply | {"usage": usage})
 
-    def judge(self, kind, model="m", url="http://127.0.0.1/v1", **settings):
-        options = {"api_key": "secret-key", "base_url": url, "max_retries": 0}
+    def judge(self, kind, model="m", url="http://127.0.0.1/v1", client=(), **settings):
+        options = {"api_key": "secret-key", "base_url": url, "max_retries": 0} | dict(client)
         transport = httpx2.MockTransport(self)
         sync, other = httpx2.Client(transport=transport), httpx2.AsyncClient(transport=transport)
         if kind == "langchain":
@@ -123,8 +124,49 @@ def test_the_cache_key_covers_model_endpoint_prompt_settings_and_repeat(kind):
 
     assert [requests(), requests()] == [2, 0]
     assert requests(model="other") == requests(url="http://127.0.0.1/v2") == requests(seed=1) == 2
+    assert requests(client={"api_key": "rotated"}) == 0
+    for option in ("default_headers", "default_query"):
+        assert [requests(client={option: {"route": route}}) for route in "aab"] == [2, 0, 2]
     assert requests(Relevance) == requests(target=lambda case: "changed") == requests(repeats=2) == 2
     assert not any(b"secret-key" in file.read_bytes() for file in Path().rglob("*") if file.is_file())
+
+
+def test_a_wrapped_langchain_model_keeps_its_settings_and_is_cold():
+    server = Server()
+    model = server.judge("langchain").model
+    broken = Server(refuses=["model"], status=500).judge("langchain").model
+    for wrapped in (
+        model.with_retry(),
+        model.with_config(tags=["a"]),
+        broken.with_fallbacks([model]),
+        model.bind(seed=3),
+    ):
+        assert Fluency().evaluate("?", "x", judge=LangChainJudge(wrapped)).passed
+    sent = [(one["temperature"], "response_format" in one, one.get("seed")) for one in server.requests]
+    assert sent == [(0, True, None)] * 3 + [(0, False, 3)]
+
+
+def test_a_langchain_judge_is_known_by_all_of_its_settings_and_inner_models():
+    def model(name="m", **settings):
+        return Server().judge("langchain", name, **settings).model
+
+    level = enum.Enum("Level", {"LOW": 1, "HIGH": 2})
+    for make in (
+        lambda n: model(str(n)).with_fallbacks([model()]),
+        lambda n: model().with_fallbacks([model(str(n))]),
+        lambda n: model(extra_body={"level": level(n)}),
+        lambda n: model().bind(seed=n, hook=print),
+    ):
+        assert LangChainJudge(make(1)).identity == LangChainJudge(make(1)).identity != LangChainJudge(make(2)).identity
+
+
+@kinds
+def test_a_key_that_the_server_repeats_is_hidden(kind):
+    class Repeating(Server):
+        def __call__(self, request):
+            return httpx2.Response(401, json={"error": {"message": "secret-key is revoked"}})
+
+    assert_errored(Fluency().evaluate("?", "x", judge=Repeating().judge(kind)), "*** is revoked")
 
 
 def test_only_readable_replies_of_a_known_judge_are_cached():

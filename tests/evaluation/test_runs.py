@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 import types
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
@@ -251,3 +251,15 @@ def test_bad_arguments_are_refused_before_any_work(change, message):
     with pytest.raises((TypeError, ValueError, DatasetError), match=message):
         evaluate(**{"cases": echo_cases(1), "target": pytest.fail, "evaluators": F1()} | change)
     assert list_runs() == []
+
+
+def test_a_target_that_changes_its_metadata_does_not_reach_the_next_repeat():
+    case = Case("c", "?", metadata={"shop": {"cart": ["kettle"]}})
+    run = evaluate(case, lambda case: case.metadata["shop"]["cart"].pop(), lambda text: text == "kettle", repeats=3)
+    assert run.passed and case.metadata == {"shop": {"cart": ["kettle"]}}
+
+
+def test_a_slow_evaluator_holds_up_no_other_case_on_an_executor():
+    together = threading.Barrier(4, timeout=20)
+    with ThreadPoolExecutor(1) as executor:
+        assert evaluate(echo_cases(8), echo, lambda text: together.wait() >= 0, executor=executor).passed

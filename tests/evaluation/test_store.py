@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import time
+import types
 from collections import Counter
 from decimal import Decimal
 from pathlib import Path
@@ -75,6 +76,21 @@ class Limits:
     __call__ = within
 
 
+class Slotted:
+    __slots__ = ("most",)
+
+    def __init__(self, most):
+        self.most = most
+
+    def __call__(self, text):
+        return True
+
+
+def module(name, **names):
+    vars(made := types.ModuleType(name)).update(names, itself=made)
+    return made
+
+
 SUBCLASS = """
 class check(te.Evaluator):
     @property
@@ -95,6 +111,12 @@ class check(te.Evaluator):
         lambda n: functools.partial(lambda limit, text: True, {n, "a"}),
         lambda n: Limits(re.compile("a" * n)).within,
         lambda n: Limits(Decimal(n)),
+        lambda n: Limits(types.SimpleNamespace(most=n)),
+        lambda n: defined(
+            "def check(text): return app.config.itself.MOST", app=module("app", config=module("config", MOST=n))
+        ),
+        lambda n: defined(SUBCLASS.format(n), __name__="pytest"),  # as if it were installed
+        Slotted,
         lambda n: te.ToolCallMatch(ignore_case=n == 1),
         lambda n: te.RubricEvaluator(te.Rubric("r", f"Question {n}?")),
     ],
@@ -104,6 +126,49 @@ def test_resume_notices_a_changed_evaluator(make):
     scorers = [make(1), make(1), make(2)]
     counts = [len(redone(cases, scorer, judge=judge)) for scorer in scorers]
     assert counts == [1, 0, 1]
+
+
+def test_what_evaluators_and_judges_remember_is_no_change():
+    memo, judge = {}, ScriptedJudge(5, identity=None)
+    scorers = [lambda text: memo.setdefault(text, True), te.Fluency()]
+    assert [len(redone(echo_cases(count), scorers, judge=judge)) for count in (2, 3, 3)] == [2, 1, 0]
+    memo["word0"] = False
+    assert len(redone(echo_cases(3), scorers, judge=judge)) == 3
+
+
+def test_a_resumed_rescoring_notices_a_changed_response():
+    scored = []
+
+    def rescored(target):
+        run = evaluate(echo_cases(3), target, F1(), name="r", store=None)
+        again = te.rescore(run, [F1(), lambda text: not scored.append(text)], store="kept", name="again", resume=True)
+        assert again == load_run("kept")
+        return [result.status for result in again.results]
+
+    assert rescored(echo) == ["passed"] * 3
+    assert rescored(uneven) == ["passed", "failed", "errored"]
+    assert scored[3:] == ["wrong"]
+
+
+@pytest.mark.parametrize(
+    ("message", "kept"),
+    [
+        ("Illegal header value b'Bearer hush1234hush'", "Illegal header value b'Bearer ***'"),
+        ("401 for https://me:hush@host/v1?key=hush&alt=sse", "401 for https://***@host/v1?key=***&alt=sse"),
+        ("Incorrect API key provided: hush1234", "Incorrect API key provided: ***"),
+        ("sk-hushhushhushhushhush is revoked", "*** is revoked"),
+        ("hush-from-the-environment is revoked", "*** is revoked"),
+        ("Bearer authentication failed, API key: missing, task-that-has-a-long-name", None),
+    ],
+)
+def test_keys_in_errors_are_not_stored(message, kept, monkeypatch):
+    def fail(_):
+        raise OSError(message)
+
+    monkeypatch.setenv("SOME_API_KEY", "hush-from-the-environment")
+    for target, scorer in ((fail, F1()), (echo, fail)):
+        assert evaluate(echo_cases(1), target, scorer).results[0].problems[0].endswith(kept or message)
+    assert "hush" not in json.dumps(stored_lines())
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")

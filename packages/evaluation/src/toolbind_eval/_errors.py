@@ -5,6 +5,8 @@ from types import ModuleType
 
 from toolbind import ToolbindError
 
+from ._secrets import without_secrets
+
 
 class EvaluationError(ToolbindError):
     """The base of this package's errors. Raised in an evaluator, its message becomes the metric's diagnostic."""
@@ -18,11 +20,10 @@ class StoreError(EvaluationError):
     """A store can't be read or written, or doesn't hold what was asked for."""
 
 
-def explain(error: BaseException) -> str:
+def explain(error: BaseException, *secrets: object) -> str:
     """An exception as one message, with its type where the words alone may not say enough."""
-    if isinstance(error, EvaluationError):
-        return str(error)
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    text = str(error) if isinstance(error, EvaluationError) else f"{type(error).__name__}: {error}".removesuffix(": ")
+    return without_secrets(text, *secrets)
 
 
 def require(module: str, extra: str) -> ModuleType:

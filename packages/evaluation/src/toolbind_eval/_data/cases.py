@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Self
 
 from toolbind import AIContent, ChatMessage, ChatResponse, EvaluationContext, FunctionCallContent, Run
@@ -13,6 +14,7 @@ from .contexts import ContextLoader, load_context
 Messages = str | ChatMessage | Iterable[str | ChatMessage | Mapping[str, Any]]
 Response = str | ChatMessage | Iterable[ChatMessage] | ChatResponse | Run[Any]
 Contexts = EvaluationContext | Iterable[EvaluationContext]
+_UNFINISHED = ("error", "cancelled", "max_turns", "length", "content_filter")
 
 
 @dataclass(init=False, slots=True)
@@ -55,7 +57,7 @@ class Case:
         """A case whose list of messages and metadata can be changed without changing this one's."""
         case = object.__new__(Case)
         case.name, case.contexts, case.tags = self.name, self.contexts, self.tags
-        case.messages, case.metadata = self.messages.copy(), self.metadata.copy()
+        case.messages, case.metadata = self.messages.copy(), _copied(self.metadata) if self.metadata else {}
         return case
 
     def to_dict(self) -> dict[str, Any]:
@@ -74,6 +76,13 @@ class Case:
         messages = [ChatMessage.from_dict(message) for message in data["messages"]]
         contexts = [_load(context) for context in data["contexts"]]
         return cls(data["name"], messages, contexts, data["tags"], metadata=data["metadata"])
+
+
+def _copied(data: Any) -> Any:
+    """Not `deepcopy`: a run with no store may hold a connection in its metadata."""
+    if type(data) is dict:
+        return {key: _copied(item) for key, item in data.items()}
+    return list(map(_copied, data)) if type(data) is list else data
 
 
 def as_messages(messages: Messages) -> list[ChatMessage]:
@@ -98,13 +107,13 @@ def _as_message(message: Any) -> ChatMessage:
     )
 
 
-def as_response(response: object) -> ChatResponse:
+def as_response(response: object, asked: Sequence[ChatMessage] = ()) -> ChatResponse:
     if isinstance(response, ChatResponse):
         return response
     if isinstance(response, (str, ChatMessage)):
         return ChatResponse(response)
     if isinstance(response, Run):
-        return response.response
+        return _whole_turn(response, asked)
     items = [response] if isinstance(response, AIContent) else response
     if isinstance(items, list | tuple):
         if all(isinstance(item, ChatMessage) for item in items):
@@ -112,6 +121,25 @@ def as_response(response: object) -> ChatResponse:
         if all(isinstance(item, AIContent) for item in items):
             return ChatResponse(ChatMessage("assistant", items))
     raise TypeError(f"A response must be a string, a ChatResponse or an adapter's Run, not {type(response).__name__}.")
+
+
+def _whole_turn(run: Run[Any], asked: Sequence[ChatMessage]) -> ChatResponse:
+    """All that answers `asked`. A resumed run's own response lacks the calls that were made before the pause."""
+    response, transcript = run.response, run.transcript
+    given = transcript[: len(transcript) - len(response.messages)]
+    earlier = _since_the_user(given) - _since_the_user(asked)
+    return ChatResponse(transcript[len(given) - earlier :], response.usage, response.model) if earlier > 0 else response
+
+
+def _since_the_user(messages: Sequence[ChatMessage]) -> int:
+    return len(list(takewhile(lambda message: message.role in ("assistant", "tool"), reversed(messages))))
+
+
+def unfinished(response: object) -> str | None:
+    """Why a `Run` can't be scored. What it stopped short of, such as a wrong call, would otherwise go unseen."""
+    if isinstance(response, Run) and response.finish_reason in _UNFINISHED:
+        return f"The tool loop didn't finish: {response.finish_reason}."
+    return None
 
 
 def as_contexts(contexts: Contexts) -> tuple[EvaluationContext, ...]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from toolbind import EvaluationContext, ToolbindError
+from toolbind import ChatMessage, EvaluationContext, ToolbindError
 from toolbind.kit import dump_json
 
 from .._data.cases import Case, as_messages
@@ -79,7 +79,12 @@ def build_case(entry: Any, shared: dict[str, Any]) -> Case:
     if not isinstance(entry, dict):
         raise ValueError(f"a case must be an object with a name and an input, not {show(entry)}")
     fields, metadata = _sort_keys(entry)
+    if isinstance(nested := fields.get("contexts"), dict) and all(field_of(key) in _CONTEXTS for key in nested):
+        fields, metadata = _sort_keys(without_repeats([*entry.items(), *nested.items()]))
+        del fields["contexts"]
     fields = shared | fields
+    # A table can only hold a conversation as JSON. Under any other heading, such text may be the question itself.
+    is_conversation = "messages" in map(_spelling, entry.keys() - metadata.keys())
 
     def read(field: str, reader: Callable[[Any], Any], default: Any = None) -> Any:
         try:
@@ -89,7 +94,7 @@ def build_case(entry: Any, shared: dict[str, Any]) -> Case:
         except KeyError as error:
             raise ValueError(f"{field}: {error} is missing") from error
 
-    messages = read("input", lambda given: as_messages(given if isinstance(given, list | dict) else _text(given)))
+    messages = read("input", lambda given: _messages(given, is_conversation))
     if not messages:
         raise ValueError(f"this case has no input. It has {', '.join(map(repr, [*fields, *metadata])) or 'nothing'}")
     contexts = [read(field, reader) for field, reader in _CONTEXTS.items() if field in fields]
@@ -129,6 +134,12 @@ def _texts(value: Any) -> list[str]:
     if isinstance(value, str) and re.match(r'\[\s*["\]]', value):
         value = _data(value)
     return [_text(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _messages(value: Any, is_conversation: bool) -> list[ChatMessage]:
+    if is_conversation and isinstance(value, str) and re.match(r"\[\s*\{", value):
+        value = _data(value)
+    return as_messages(value if isinstance(value, list | dict) else _text(value))
 
 
 def _tags(value: Any) -> list[str]:

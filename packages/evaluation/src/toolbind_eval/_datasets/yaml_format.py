@@ -46,6 +46,10 @@ def read_yaml(text: str) -> tuple[list[Entry], dict[str, Any]]:
     return entries, shared
 
 
+def _holds_fields(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.MappingNode) and all(key.value != "contents" for key, _ in node.value)
+
+
 class _Reader:
     def __init__(self, budget: int) -> None:
         self._budget = budget  # of values, since a few aliases can stand for billions
@@ -81,6 +85,8 @@ class _Reader:
                 for source in item.value if isinstance(item, yaml.SequenceNode) else [item]:
                     merged = dict(self._value(source, as_text)) | merged
             else:
-                text = field_of(key.value) in TEXT_FIELDS if as_text is None else as_text
+                text: bool | None = field_of(key.value) in TEXT_FIELDS if as_text is None else as_text
+                if as_text is None and field_of(key.value) == "contexts" and _holds_fields(item):
+                    text = None
                 pairs.append((key.value, self._value(item, text)))
         return merged | without_repeats(pairs)

@@ -11,7 +11,7 @@ from toolbind import CancellationToken, ChatResponse, TextContent
 from toolbind.kit import guarded, run_in_thread, run_sync
 
 from .._calling import is_async, is_own_fault
-from .._data.cases import Contexts, Messages, Response, as_contexts, as_messages, as_response
+from .._data.cases import Contexts, Messages, Response, as_contexts, as_messages, as_response, unfinished
 from .._data.metrics import Diagnostic, EvaluationResult, Metric
 from .._errors import EvaluationError, explain
 from .sample import Sample
@@ -32,7 +32,7 @@ class Evaluator:
     """The metrics that this evaluator gives. When it fails, each of them carries the error."""
 
     _metric_type: ClassVar[type[Metric]] = Metric
-    _quick = False  # whether the last measurement finished at once, so that the next may run on an event loop
+    _quick = False  # whether the last measurement finished at once, so that the next isn't worth a thread
 
     def measure(self, sample: Sample) -> Measured | Awaitable[Measured]:
         """Give the metrics. It may be async, and an exception becomes their error."""
@@ -48,8 +48,7 @@ class Evaluator:
         cancellation: CancellationToken | None = None,
     ) -> EvaluationResult:
         """Score `response` as an answer to `messages`. What goes wrong while scoring is reported on the metrics."""
-        sample = Sample(as_messages(messages), as_response(response), as_contexts(contexts), judge, cancellation)
-        return EvaluationResult(self._score(sample))
+        return EvaluationResult(self._score(_sample(messages, response, contexts, judge, cancellation)))
 
     async def aevaluate(
         self,
@@ -61,17 +60,17 @@ class Evaluator:
         cancellation: CancellationToken | None = None,
     ) -> EvaluationResult:
         """`evaluate`, from async code."""
-        sample = Sample(as_messages(messages), as_response(response), as_contexts(contexts), judge, cancellation)
-        return EvaluationResult(await self._ascore(sample))
+        return EvaluationResult(await self._ascore(_sample(messages, response, contexts, judge, cancellation)))
 
     def _score(self, sample: Sample) -> list[Metric]:
         started = self._start(sample)
         return started if isinstance(started, list) else run_sync(self._finish(sample, started))
 
     async def _ascore(self, sample: Sample) -> list[Metric]:
-        started = self._start(sample) if self._quick or is_async(self.measure) else None
-        # Code that is quick for most samples may call asyncio.run for some, which only works on a thread.
-        if started is None or (isinstance(started, list) and "running event loop" in (started[0].error or "")):
+        # Code that was quick so far may wait this time. On the loop, that would time out other cases' targets.
+        if (self._quick and self._never_waits()) or is_async(self.measure):
+            started = self._start(sample)
+        else:
             started = await guarded(run_in_thread(self._start, sample), sample.cancellation)
         return started if isinstance(started, list) else await self._finish(sample, started)
 
@@ -81,6 +80,8 @@ class Evaluator:
         try:
             if sample.cancellation:
                 sample.cancellation.raise_if_cancelled()
+            if sample._unfinished:
+                raise EvaluationError(sample._unfinished)
             if _is_empty(sample.response):
                 raise EvaluationError("The response is empty.")
             measured = self.measure(sample)
@@ -116,11 +117,23 @@ class Evaluator:
         names = self.metric_names or [type(self).__name__]
         return self._complete(sample, [self._errored(name, explain(error)) for name in names])
 
+    def _never_waits(self) -> bool:
+        return type(self).__module__.startswith("toolbind_eval.")
+
     def _promised(self) -> Sequence[str]:
         return self.metric_names
 
     def _errored(self, name: str, message: str) -> Metric:
         return self._metric_type(name, diagnostics=[Diagnostic("error", message)])
+
+
+def _sample(
+    messages: Messages, response: Response, contexts: Contexts, judge: Judge | None, token: CancellationToken | None
+) -> Sample:
+    asked = as_messages(messages)
+    return Sample(
+        asked, as_response(response, asked), as_contexts(contexts), judge, token, 0, None, {}, unfinished(response)
+    )
 
 
 def _as_metrics(measured: object) -> list[Metric]:

@@ -79,6 +79,9 @@ class _Overriding(Evaluator):
     def __init__(self, inner: Evaluator, method: str) -> None:
         self.inner, self.method, self.metric_names = inner, method, inner.metric_names
 
+    def _never_waits(self) -> bool:
+        return False
+
     def measure(self, sample: Sample) -> Any:
         evaluate = getattr(self.inner, self.method)
         return evaluate(

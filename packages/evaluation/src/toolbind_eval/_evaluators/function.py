@@ -6,28 +6,13 @@ import functools
 import inspect
 import sys
 from collections.abc import Awaitable, Callable, Sequence
-from operator import attrgetter
 from typing import Any, cast, overload
 
-from toolbind import EvaluationContext
-
+from .._calling import never_waits
 from .._data.metrics import BooleanMetric, NumericMetric, StringMetric, verdict
 from .base import Evaluator, Measured
+from .parameters import MAY_WAIT, plan
 from .sample import Sample
-
-_Reader = Callable[[Sample], Any]
-
-
-def _all_contexts(sample: Sample) -> tuple[EvaluationContext, ...]:
-    sample._used.update((context.name, context) for context in sample.contexts)
-    return sample.contexts
-
-
-_BY_NAME: dict[str, _Reader] = {
-    **{name: attrgetter(name) for name in ("messages", "response", "text", "calls", "judge", "cancellation")},
-    "contexts": _all_contexts,
-    "sample": lambda sample: sample,
-}
 
 
 class FunctionEvaluator(Evaluator):
@@ -47,7 +32,9 @@ class FunctionEvaluator(Evaluator):
         self.threshold = threshold
         self.higher_is_better = higher_is_better
         self._declared = tuple(metric_names)
-        self._positional, self._keywords = _plan(function, getattr(inspect.unwrap(inner), "__globals__", {}))
+        self._positional, self._keywords = plan(function)
+        readers = [*self._positional, *self._keywords.values()]
+        self._computes = never_waits(function) and MAY_WAIT.isdisjoint(readers)
 
     def measure(self, sample: Sample) -> Measured | Awaitable[Measured]:
         keywords = {name: read(sample) for name, read in self._keywords.items()} if self._keywords else {}
@@ -74,45 +61,12 @@ class FunctionEvaluator(Evaluator):
             meaning = verdict(value >= self.threshold if self.higher_is_better else value <= self.threshold)
         return NumericMetric(name, value, reason, meaning, higher_is_better=self.higher_is_better)
 
+    def _never_waits(self) -> bool:
+        return self._computes
+
     def _promised(self) -> Sequence[str]:
         # A function that builds its own metrics may name them as it likes.
         return self._declared
-
-
-def _plan(function: Callable[..., Any], namespace: dict[str, Any]) -> tuple[list[_Reader], dict[str, _Reader]]:
-    """Where each of the function's arguments comes from."""
-    parameters = [
-        parameter
-        for parameter in inspect.signature(function).parameters.values()
-        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-    ]
-    required = [parameter for parameter in parameters if parameter.default is parameter.empty]
-    usual = ["response"] if len(required) == 1 else ["messages", "response", "contexts"]
-    by_position = dict(zip((parameter.name for parameter in required), usual, strict=False))
-    positional, keywords = [], {}
-    for parameter in parameters:
-        name, kind = parameter.name, parameter.annotation
-        if parameter.default is not parameter.empty and name not in _BY_NAME:
-            continue
-        if isinstance(kind, str):
-            kind = str if kind == "str" else namespace.get(kind)
-        source = name if name in _BY_NAME else by_position.get(name)
-        if isinstance(kind, type) and issubclass(kind, EvaluationContext):
-            read: _Reader = functools.partial(Sample.context, kind=kind)
-        elif kind is Sample:
-            read = _BY_NAME["sample"]
-        elif source is None or (source != name and source in (other.name for other in parameters)):
-            raise TypeError(
-                f"An evaluator can't be given its parameter {name!r}. "
-                f"Name it one of {', '.join(_BY_NAME)}, or annotate it with a context class."
-            )
-        else:
-            read = _BY_NAME["text" if source == "response" and kind is str else source]
-        if parameter.kind is parameter.KEYWORD_ONLY or parameter.default is not parameter.empty:
-            keywords[name] = read
-        else:
-            positional.append(read)
-    return positional, keywords
 
 
 @overload

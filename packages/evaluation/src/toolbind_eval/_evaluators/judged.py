@@ -1,9 +1,12 @@
 """The judged evaluators that come with the package. Each is nothing but its rubrics."""
 
 from dataclasses import replace
+from functools import partial
 
 from .._data.contexts import Grounding, GroundTruth, RetrievedChunks, ToolDefinitions
 from .rubric import Rubric, RubricEvaluator
+
+_on_text = partial(Rubric, shows="text")
 
 
 class _Judged(RubricEvaluator):
@@ -24,7 +27,7 @@ class Fluency(_Judged):
     """Whether the response is well written, from 1 to 5."""
 
     rubrics = (
-        Rubric(
+        _on_text(
             "Fluency",
             "How well is the response written? Judge grammar, word choice and ease of reading, not whether it is true.",
             _one_to_five(
@@ -42,7 +45,7 @@ class Coherence(_Judged):
     """Whether the response's ideas hang together, from 1 to 5."""
 
     rubrics = (
-        Rubric(
+        _on_text(
             "Coherence",
             "Do the ideas in the response follow from each other and from the conversation? Don't judge their truth.",
             _one_to_five(
@@ -60,7 +63,7 @@ class Relevance(_Judged):
     """Whether the response addresses the request, from 1 to 5."""
 
     rubrics = (
-        Rubric(
+        _on_text(
             "Relevance",
             "Does the response address what the user last asked for in the conversation?",
             _one_to_five(
@@ -78,7 +81,7 @@ class Completeness(_Judged):
     """How much of the `GroundTruth` the response covers, from 1 to 5."""
 
     rubrics = (
-        Rubric(
+        _on_text(
             "Completeness",
             "How many of the claims in GroundTruth does the response make too? Wording and additions don't matter. "
             "A claim that the response gets wrong counts as missing.",
@@ -98,7 +101,7 @@ class Equivalence(_Judged):
     """Whether the response means the same as the `GroundTruth`, from 1 to 5."""
 
     rubrics = (
-        Rubric(
+        _on_text(
             "Equivalence",
             "GroundTruth is the right answer. Does the response mean the same? Wording and length don't matter.",
             _one_to_five(
@@ -117,7 +120,7 @@ class Groundedness(_Judged):
     """Whether the `Grounding` supports what the response claims, from 1 to 5."""
 
     rubrics = (
-        Rubric(
+        _on_text(
             "Groundedness",
             "Does Grounding support the claims in the response? Use nothing that you know from elsewhere. "
             "Rightly saying that Grounding doesn't hold the answer counts as supported.",
@@ -159,7 +162,7 @@ class RelevanceTruthAndCompleteness(_Judged):
 
     rubrics = (
         replace(Relevance.rubrics[0], name="Relevance (RTC)"),
-        Rubric(
+        _on_text(
             "Truth (RTC)",
             "Is the response true, going by the conversation and by well-established knowledge?",
             _one_to_five(
@@ -170,7 +173,7 @@ class RelevanceTruthAndCompleteness(_Judged):
                 "It is true throughout.",
             ),
         ),
-        Rubric(
+        _on_text(
             "Completeness (RTC)",
             "Does the response give all that the user's last request calls for?",
             _one_to_five(

@@ -37,7 +37,7 @@ class Rubric:
     """The lowest passing score. By default, three quarters of the way up: 4 on a scale of 1 to 5."""
     contexts: Sequence[type[EvaluationContext]] = ()
     """The contexts that the judge is shown. Each is required."""
-    shows: Literal["text", "everything", "nothing"] = "text"
+    shows: Literal["text", "everything", "nothing"] = "everything"
     """What the judge sees of the response: its text, its tool calls and results too, or none of it."""
 
     def __post_init__(self) -> None:

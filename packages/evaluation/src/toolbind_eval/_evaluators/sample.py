@@ -29,6 +29,7 @@ class Sample:
     repeat: int = 0
     _cache: ReplyCache | None = field(default=None, repr=False)
     _used: dict[str, EvaluationContext] = field(default_factory=dict, repr=False)
+    _unfinished: str | None = field(default=None, repr=False)
 
     @property
     def text(self) -> str:
@@ -59,5 +60,13 @@ class Sample:
     def _fork(self) -> Sample:
         """The same sample for another evaluator, which uses its own choice of contexts."""
         return Sample(
-            self.messages, self.response, self.contexts, self.judge, self.cancellation, self.repeat, self._cache, {}
+            self.messages,
+            self.response,
+            self.contexts,
+            self.judge,
+            self.cancellation,
+            self.repeat,
+            self._cache,
+            {},
+            self._unfinished,
         )

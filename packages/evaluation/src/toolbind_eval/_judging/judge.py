@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import jiter
@@ -14,6 +14,7 @@ from toolbind.kit import describe_content, run_in_thread
 from .._calling import call
 from .._data.cases import as_response
 from .._errors import EvaluationError, explain
+from .._secrets import SECRET_NAME
 from .._text import show
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_ABOUT_THE_SDK = re.compile("x-stainless|user-agent", re.IGNORECASE)
 
 
 class Judge(Protocol):
@@ -59,7 +61,8 @@ async def ask(
         try:
             reply = as_response(await call(complete, messages, schema))
         except Exception as error:
-            raise EvaluationError(f"The judge failed: {explain(error)}") from error
+            client = getattr(judge, "client", None) or getattr(getattr(judge, "model", None), "root_client", None)
+            raise EvaluationError(f"The judge failed: {explain(error, getattr(client, 'api_key', None))}") from error
         spent += reply.usage or Usage()
         try:
             verdict = read(_parse(reply))
@@ -109,6 +112,20 @@ def _content(message: ChatMessage) -> str | list[dict[str, Any]]:
         else {"type": "text", "text": describe_content(content)}
         for content in message.contents
     ]
+
+
+def endpoint(client: Any) -> dict[str, Any]:
+    """Where an SDK's client sends requests. Gateways choose the model by a header, and Azure its API by the query."""
+
+    def routing(values: Mapping[str, Any]) -> dict[str, str]:
+        kept = (name for name in values if not SECRET_NAME.search(name) and not _ABOUT_THE_SDK.match(name))
+        return {name: str(values[name]) for name in kept if isinstance(values[name], str | int | float)}
+
+    return {
+        "url": str(getattr(client, "base_url", "")),
+        "headers": routing(getattr(client, "default_headers", {})),
+        "query": routing(getattr(client, "default_query", {})),
+    }
 
 
 def refuses(error: Exception, *words: str) -> bool:

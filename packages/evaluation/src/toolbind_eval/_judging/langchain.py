@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
+from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 from toolbind import ChatMessage, ChatResponse, Usage
 from toolbind.kit import dump_json
 
 from .._errors import require
-from .judge import chat_messages, refuses
+from .judge import chat_messages, endpoint, refuses
 
 if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
+    from langchain_core.runnables import Runnable
 
 
 class LangChainJudge:
     """Judges with a chat model, at temperature 0 unless the model was given a temperature."""
 
-    def __init__(self, model: BaseChatModel) -> None:
+    def __init__(self, model: Runnable[Any, Any]) -> None:
         require("langchain_core", "langchain")
         self.model = model
-        fields = vars(model)
-        chosen = fields.get("temperature") is not None and "temperature" in model.model_fields_set
-        self._cold = "temperature" in fields and not chosen
-        self._structured = True
+        self._cold = self._structured = True
         self.identity = _identity(model)
         """What the judge's replies depend on."""
 
@@ -31,15 +29,10 @@ class LangChainJudge:
         """Ask for structured output at temperature 0, and go without either one if the model refuses it."""
         while True:
             cold, structured = self._cold, self._structured
-            model = self.model.model_copy(update={"temperature": 0}) if cold else self.model
             try:
-                if not structured:
-                    return _response(await model.ainvoke(chat_messages(messages)))
-                titled = {"title": "verdict", "description": "Record the verdict.", **schema}
-                output: Any = await model.with_structured_output(titled, include_raw=True).ainvoke(
-                    chat_messages(messages)
-                )
-                return _response(output["raw"])
+                prepared = _prepared(self.model, cold, schema if structured else None)
+                output = await prepared.ainvoke(chat_messages(messages))
+                return _response(output["raw"] if isinstance(output, dict) else output)
             except Exception as error:
                 if cold and refuses(error, "temperature"):
                     self._cold = False
@@ -52,6 +45,23 @@ class LangChainJudge:
                     raise
 
 
+def _prepared(model: Any, cold: bool, schema: dict[str, Any] | None) -> Any:
+    """A copy that is ready to judge, inside whatever `bind`, `with_retry` or `with_fallbacks` put round it."""
+    fields = vars(model)
+    if "bound" in fields:
+        # LangChain's structured output would drop bound settings. The prompt describes the reply too.
+        return model.model_copy(update={"bound": _prepared(model.bound, cold, None if model.kwargs else schema)})
+    if "fallbacks" in fields:
+        first, *others = (_prepared(one, cold, schema) for one in (model.runnable, *model.fallbacks))
+        return model.model_copy(update={"runnable": first, "fallbacks": others})
+    if cold and "temperature" in fields and (model.temperature is None or "temperature" not in model.model_fields_set):
+        model = model.model_copy(update={"temperature": 0})
+    if schema is None:
+        return model
+    titled = {"title": "verdict", "description": "Record the verdict.", **schema}
+    return model.with_structured_output(titled, include_raw=True)
+
+
 def _response(message: Any) -> ChatResponse:
     # The raw reply is read, not LangChain's parse of it, which completes JSON that was cut off.
     text = dump_json(message.tool_calls[0]["args"]) if message.tool_calls else str(message.text)
@@ -60,16 +70,26 @@ def _response(message: Any) -> ChatResponse:
     return ChatResponse(text, tokens, message.response_metadata.get("model_name"))
 
 
-def _identity(model: Any) -> dict[str, Any]:
-    """The model's class and its plain fields. Clients are left out, and so are keys, which are `SecretStr`s."""
-    fields = {name: value for name, value in vars(model).items() if _is_data(value)}
-    if bound := getattr(model, "bound", None):  # what `bind` and `with_retry` return
-        fields["bound"] = _identity(bound)
-    endpoint = getattr(getattr(model, "root_client", None), "base_url", "")
-    return {"class": type(model).__qualname__, "endpoint": str(endpoint), "fields": fields}
+def _identity(value: Any, within: tuple[int, ...] = ()) -> Any:
+    """A model's class and settings, and those of the models that it wraps. Of clients and keys, only the class."""
+    from langchain_core.runnables import Runnable
 
-
-def _is_data(value: object) -> bool:
-    if isinstance(value, dict | list | tuple):
-        return all(map(_is_data, value.values() if isinstance(value, dict) else value))
-    return value is None or isinstance(value, str | int | float)
+    if isinstance(value, Enum):
+        value = value.value
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if id(value) in within:
+        return None
+    within = (*within, id(value))
+    if isinstance(value, list | tuple):
+        return [_identity(item, within) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _identity(item, within) for key, item in value.items()}
+    if not isinstance(value, Runnable) and not hasattr(type(value), "model_fields"):
+        return getattr(value, "__qualname__", type(value).__qualname__)
+    fields = vars(value)
+    return {
+        "class": type(value).__qualname__,
+        "endpoint": endpoint(fields.get("root_client")),
+        "fields": _identity(fields, within),
+    }

@@ -9,7 +9,7 @@ from toolbind import ChatMessage, ChatResponse, ErrorContent, Usage
 
 from .._calling import call
 from .._errors import require
-from .judge import chat_messages, refuses
+from .judge import chat_messages, endpoint, refuses
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI, OpenAI
@@ -31,7 +31,7 @@ class OpenAIJudge:
     @property
     def identity(self) -> dict[str, Any]:
         """What the judge's replies depend on."""
-        return {"model": self.model, "endpoint": str(self.client.base_url), "settings": self.settings}
+        return {"model": self.model, "endpoint": endpoint(self.client), "settings": self.settings}
 
     async def complete(self, messages: list[ChatMessage], schema: dict[str, Any]) -> ChatResponse:
         """Ask for structured output at temperature 0, and go without either one if the model refuses it."""

@@ -19,7 +19,7 @@ from .._datasets.load import load_cases
 from .._errors import DatasetError
 from .._evaluators.composite import CompositeEvaluator, Evaluators
 from .._judging.judge import Judge
-from .fingerprint import fingerprint
+from .fingerprint import fingerprinted
 from .ledger import Job, Ledger
 from .run import EvaluationRun
 from .store import DEFAULT_STORE, StorePath
@@ -93,8 +93,9 @@ async def aevaluate(
     checked = await run_in_thread(_checked, cases)
     with closing(await run_in_thread(Ledger, store, name, resume)) as ledger:
         workers = Workers(ledger, evaluator, judge, concurrency, cancellation)
-        jobs = ledger.plan(((case, range(repeats)) for case in checked), fingerprint(evaluator, judge))
-        await workers.call(jobs, Caller(target, timeout), executor)
+        with fingerprinted(evaluator, judge) as scoring:
+            jobs = ledger.plan(((case, range(repeats)) for case in checked), scoring)
+            await workers.call(jobs, Caller(target, timeout), executor)
     return _finished(ledger, jobs)
 
 
@@ -132,15 +133,25 @@ async def arescore(
     for result in run.results:
         earlier.setdefault(result.name, {})[result.repeat] = result
 
+    def is_of_this_response(scored: CaseResult) -> bool:
+        # The run may have been resumed, or made anew under its name, since it was last scored.
+        source = earlier[scored.name][scored.repeat]
+        return not source.error and _as_stored(source) == _as_stored(scored)
+
     async def respond(job: Job) -> CaseResult:
         return replace(earlier[job.case.name][job.repeat], started=datetime.now(UTC), metrics={})
 
     with closing(await run_in_thread(Ledger, run.store if store is _SAME_STORE else store, name, resume)) as ledger:
         workers = Workers(ledger, evaluator, judge, concurrency)
         work = ((next(iter(repeats.values())).case, repeats) for repeats in earlier.values())
-        jobs = ledger.plan(work, fingerprint(evaluator, judge, run.name))
-        await workers.score(jobs, respond)
+        with fingerprinted(evaluator, judge, run.name) as scoring:
+            jobs = ledger.plan(work, scoring, stands=is_of_this_response)
+            await workers.score(jobs, respond)
     return _finished(ledger, jobs)
+
+
+def _as_stored(result: CaseResult) -> str | None:
+    return result.response.to_json() if result.response else None
 
 
 def _checked(cases: Cases) -> list[Case]:

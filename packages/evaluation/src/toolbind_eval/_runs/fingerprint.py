@@ -7,15 +7,36 @@ import functools
 import hashlib
 import re
 import sys
-import sysconfig
-from collections.abc import Mapping
-from types import CodeType, FunctionType, MethodType
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
+from toolbind import EvaluationContext
+
+from .._calling import code_in
 from .._evaluators.base import Evaluator
 
 _SHOWN_BY_REPR = ("datetime", "decimal", "fractions", "pathlib", "uuid")
 _DEPTH = 40
+_SETTINGS = ("Namespace", "SimpleNamespace")
+
+# For a digest that a run left behind, the one that it began with.
+_began_as: dict[bytes, bytes] = {}
+
+
+@contextmanager
+def fingerprinted(evaluator: Evaluator, judge: object, source: str | None = None) -> Iterator[bytes]:
+    """The digest for a run. What evaluators and judges do to themselves in it, such as counting, is no change."""
+    first = fingerprint(evaluator, judge, source)
+    first = _began_as.get(first, first)
+    try:
+        yield first
+    finally:
+        with suppress(RuntimeError):  # after an interruption, a thread may still be changing a dict
+            if (last := fingerprint(evaluator, judge, source)) != first:
+                _began_as[last] = first
 
 
 def fingerprint(evaluator: Evaluator, judge: object, source: str | None = None) -> bytes:
@@ -49,17 +70,17 @@ class _Describer:
 
 def _parts(value: Any) -> list[Any]:
     match value:
-        case list() | tuple():
+        case list() | tuple() | deque():
             return list(value)
         case Mapping():
             return list(value.items())
         case CodeType():
             return [value.co_code, value.co_consts, value.co_names]
         case FunctionType():
-            used = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
+            names = [name for code in code_in(value.__code__) for name in code.co_names]
             closure = [_contents(cell) for cell in value.__closure__ or ()]
-            own = _is_users(value.__module__)
-            return [value.__code__, value.__defaults__, value.__kwdefaults__, closure, used if own else None]
+            used = _used(value.__globals__, names, set()) if _is_users(value.__module__) else None
+            return [value.__code__, value.__defaults__, value.__kwdefaults__, closure, used]
         case MethodType():
             return [value.__func__, value.__self__]
         case functools.partial():
@@ -69,14 +90,17 @@ def _parts(value: Any) -> list[Any]:
         case property():
             return [value.fget]
         case type():
-            bodies = [vars(base) for base in value.__mro__ if _is_users(base.__module__)]
+            bodies = [vars(base) for base in value.__mro__ if _is_followed(base)]
             kept = ("__init__", "__call__")
             return [value.__qualname__, *(item for body in bodies for item in body.items() if _counts(item[0], kept))]
     kind = type(value)
     if dataclasses.is_dataclass(value):
         return [kind, {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}]
-    if _is_users(kind.__module__) or isinstance(value, Evaluator) or kind.__module__.startswith("toolbind._data"):
-        return [kind, {name: item for name, item in getattr(value, "__dict__", {}).items() if _counts(name)}]
+    is_data = kind.__module__.startswith("toolbind._data") or kind.__name__ in _SETTINGS
+    if is_data or isinstance(value, Evaluator | EvaluationContext) or _is_users(kind.__module__):
+        slots = [name for base in kind.__mro__ for name, one in vars(base).items() if type(one) is MemberDescriptorType]
+        fields = {name: getattr(value, name, None) for name in slots} | getattr(value, "__dict__", {})
+        return [kind, {name: item for name, item in fields.items() if _counts(name)}]
     return [kind.__qualname__, getattr(value, "__wrapped__", None), getattr(value, "identity", None)]
 
 
@@ -91,11 +115,20 @@ def _contents(cell: Any) -> object:
         return None
 
 
-def _names(code: CodeType) -> list[str]:
-    return [
-        *code.co_names,
-        *(name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names(inner)),
-    ]
+def _used(namespace: dict[str, Any], names: list[str], entered: set[str]) -> dict[str, Any]:
+    """What code with these names can read of a module, and of the user's modules that it reaches through that."""
+    used = {name: namespace[name] for name in names if name in namespace}
+    for name, value in used.items():
+        if isinstance(value, ModuleType) and _is_users(value.__name__) and value.__name__ not in entered:
+            entered.add(value.__name__)
+            used[name] = _used(vars(value), names, entered)
+    return used
+
+
+def _is_followed(kind: type) -> bool:
+    """The user's classes, and evaluators from an installed package, which may be the user's too."""
+    installed = issubclass(kind, Evaluator) and not kind.__module__.startswith("toolbind_eval.")
+    return installed or _is_users(kind.__module__)
 
 
 @functools.cache
@@ -104,4 +137,4 @@ def _is_users(module: str | None) -> bool:
     if package in sys.stdlib_module_names or package in ("toolbind", "toolbind_eval"):
         return False
     file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
-    return not file.startswith((sysconfig.get_path("purelib"), sysconfig.get_path("platlib")))
+    return not re.search(r"[\\/](site|dist)-packages[\\/]", file)

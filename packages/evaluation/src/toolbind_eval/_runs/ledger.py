@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from toolbind.kit import dump_json
@@ -47,7 +47,13 @@ class Ledger:
         for record in self.store.read(name) if self.store and name else ():
             self._stored.setdefault(record.result.name, {})[record.result.repeat] = record
 
-    def plan(self, work: Iterable[tuple[Case, Iterable[int]]], scoring: bytes, first_index: int = 0) -> list[Job]:
+    def plan(
+        self,
+        work: Iterable[tuple[Case, Iterable[int]]],
+        scoring: bytes,
+        first_index: int = 0,
+        stands: Callable[[CaseResult], bool] = lambda result: True,
+    ) -> list[Job]:
         """A job for each of the cases' repeats. Those whose stored result still stands are done already."""
         jobs, taken = [], []
         for index, (case, repeats) in enumerate(work, first_index):
@@ -65,7 +71,8 @@ class Ledger:
                 revision = 1 + max(record.revision for record in stored.values())
             for repeat in repeats:
                 job = Job(case, repeat, index, case_json, fingerprint, revision)
-                if stored and (old := stored.get(repeat)) and old.fingerprint == fingerprint and not old.result.errored:
+                old = stored.get(repeat) if stored else None
+                if old and old.fingerprint == fingerprint and not old.result.errored and stands(old.result):
                     job.result = old.result
                 jobs.append(job)
         if self.store and taken and not self._resume:

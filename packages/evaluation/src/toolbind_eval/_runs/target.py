@@ -15,12 +15,11 @@ from toolbind import ChatResponse, Run, ToolTimeout
 from toolbind.kit import guarded, run_sync
 
 from .._calling import is_own_fault
-from .._data.cases import Case, Response, as_response
+from .._data.cases import Case, Response, as_response, unfinished
 from .._data.results import CaseResult
 from .._errors import explain
 
 Target = Callable[[Case], Response | Awaitable[Response]]
-_UNFINISHED = ("error", "cancelled", "max_turns")
 
 
 @dataclass(frozen=True)
@@ -74,18 +73,16 @@ class Caller:
         else:
             result.error = f"The target raised {explain(error)}"
         if isinstance(run := getattr(error, "run", None), Run):
-            result.response, result.finish_reason = run.response, run.finish_reason
+            result.response, result.finish_reason = as_response(run, result.case.messages), run.finish_reason
         return result
 
 
 def _answered(result: CaseResult, start: float, answer: object) -> CaseResult:
     result.latency = perf_counter() - start
     if isinstance(answer, Run):
-        result.finish_reason = answer.finish_reason
-        if answer.finish_reason in _UNFINISHED:
-            result.error = f"The target's tool loop didn't finish: {answer.finish_reason}."
+        result.finish_reason, result.error = answer.finish_reason, unfinished(answer)
     try:
-        response = as_response(answer)
+        response = as_response(answer, result.case.messages)
     except TypeError as error:
         result.error = f"The target's answer can't be used. {error}"
     else:
