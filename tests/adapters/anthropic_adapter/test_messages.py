@@ -1,10 +1,19 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 import pytest
 from pydantic import BaseModel, Field
 
-from apis import ANTHROPIC, question
-from toolbind import AIContent, DataContent, DefinitionError, TextContent, UnknownContent, UriContent, ai_function
+from apis import ANTHROPIC, Body, question, sse
+from toolbind import (
+    AIContent,
+    AIFunctionDeclaration,
+    DataContent,
+    DefinitionError,
+    TextContent,
+    UnknownContent,
+    UriContent,
+    ai_function,
+)
 
 toolbind_anthropic = pytest.importorskip("toolbind_anthropic")
 definitions = toolbind_anthropic.definitions
@@ -43,8 +52,36 @@ def test_thinking_citations_and_server_tools_go_back_intact(mode):
 @pytest.mark.parametrize("mode", ["run", "astream"])
 def test_a_paused_turn_is_sent_back_to_go_on(mode):
     paused = ANTHROPIC.message([{"type": "text", "text": "Searching."}], "pause_turn")
-    run, requests = ANTHROPIC.run([paused, "Found."], [], mode=mode)
+    run, requests = ANTHROPIC.run([paused, "Found."], [scale], tool_choice={"type": "any"}, mode=mode)
+    assert requests[1]["tool_choice"] == {"type": "auto"}
     assert (run.text, run.finish_reason, requests[1]["messages"][-1]["role"]) == ("Found.", "stop", "assistant")
+
+
+def test_calls_that_a_stream_gives_whole():
+    events = [
+        {"type": "message_start", "message": ANTHROPIC.message([CALL], None)},
+        {"type": "content_block_start", "index": 1, "content_block": CALL | {"id": "y"}},
+        {"type": "content_block_delta", "index": 1, "delta": {"type": "input_json_delta", "partial_json": ""}},
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use"}},
+    ]
+    run, _ = ANTHROPIC.run([sse(Body(events, named=True)), "Done."], [scale], mode="stream")
+    assert ANTHROPIC.results(run.messages) == ["2.0", "2.0"]
+
+
+def test_blocks_that_a_request_refuses_stay_out_of_the_history():
+    blank, thinking = {"type": "text", "text": "\n\n"}, {"type": "thinking", "thinking": "Let me", "signature": ""}
+    run, _ = ANTHROPIC.run([ANTHROPIC.message([blank, CALL]), ANTHROPIC.message([thinking], "max_tokens")], [scale])
+    assert (run.finish_reason, run.messages[1]["content"], len(run.messages)) == ("length", [CALL], 3)
+
+
+def test_the_callers_result_may_share_a_message_with_text():
+    tools = [scale, AIFunctionDeclaration("ask")]
+    paused, _ = ANTHROPIC.run([[("ask", {}), ("scale", {})]], tools)
+    answer = ANTHROPIC.result_for(paused.calls[0].call_id, "No.")
+    answer["content"].append({"type": "text", "text": "Stop."})
+    run, _ = ANTHROPIC.run(["Stopped."], tools, [*paused.messages, answer])
+    kinds = [[block["type"] for block in message["content"]] for message in run.messages[2:4]]
+    assert kinds == [["tool_result", "tool_result"], ["text"]]
 
 
 def test_a_failure_sets_is_error():
@@ -108,6 +145,28 @@ def test_strict_mode_keeps_optional_parameters_and_moves_bounds():
     assert (definition["strict"], schema["required"]) == (True, ["code"])
     assert schema["properties"]["code"]["pattern"] == "^[a-z]+$"
     assert schema["properties"]["limit"] == {"type": "integer", "default": 5, "description": "(maximum: 9)"}
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"] = "cat"
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"] = "dog"
+
+
+def test_a_unions_tag_is_required_in_each_arm():
+    def adopt(pet: Annotated[Cat | Dog, Field(discriminator="kind")]): ...
+
+    assert [arm["required"] for arm in definitions([adopt])[0]["input_schema"]["$defs"].values()] == [["kind"]] * 2
+
+
+def test_a_definition_that_is_used_many_times_is_counted_once():
+    def pair(of):
+        return {"type": "object", "properties": {"a": of, "b": of}, "required": ["a", "b"]}
+
+    chain = {f"d{n}": pair({"$ref": f"#/$defs/d{n + 1}"}) for n in range(40)} | {"d40": {"type": "string"}}
+    assert definitions([AIFunctionDeclaration("f", "", chain["d0"] | {"$defs": chain})])[0]["strict"]
 
 
 def test_recursion_is_not_strict():

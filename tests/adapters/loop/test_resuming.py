@@ -9,12 +9,13 @@ import sys
 import httpx2
 import pytest
 
-from apis import Body, CutOff, Dropped, sse
+from apis import Body, CutOff, Dropped, question, sse
 from toolbind import (
     BindingError,
     CancellationToken,
     DataContent,
     FromContext,
+    FunctionResultContent,
     OperationCancelled,
     RunError,
     Toolset,
@@ -62,6 +63,84 @@ def test_a_cut_off_call(api, mode, tools, ran):
     assert "cut off" in api.results(run.messages)[-1]
     resume(api, mode, tools, run)
     assert ran == ["a"]
+
+
+@pytest.mark.parametrize("mode", ["run", "arun"])
+def test_a_cut_off_call_whose_run_is_cancelled_meanwhile(api, mode, tools, ran):
+    token = CancellationToken()
+
+    def reply(request):
+        token.cancel()
+        return api.whole(CutOff([("note", '{"text": "c')]))
+
+    try:
+        run, _ = api.run([reply], tools, cancellation=token, mode=mode)
+    except OperationCancelled as error:
+        run = error.run
+    resume(api, mode, tools, run)
+    assert ran == []
+
+
+@pytest.mark.parametrize("closed", [False, True])
+async def test_an_abandoned_stream(api, tools, ran, closed):
+    stream = api.start("stream", api.scripted([[A, B]]), tools)
+    next(event for event in stream if isinstance(event, FunctionResultContent))
+    astream = api.start("astream", api.scripted([[A, B]], "astream"), tools)
+    await anext(event async for event in astream if isinstance(event, FunctionResultContent))
+    if closed:
+        with stream:
+            async with astream:
+                pass
+        assert stream.run.finish_reason == astream.run.finish_reason == "cancelled"
+    for left in (stream, astream):
+        run = await api.go("run", api.scripted(["Done."]), tools, left.run.messages)
+        assert api.results(run.messages) == ["noted a", "noted b"]
+    assert ran == ["a", "a", "b", "b"]
+    await astream.aclose()
+
+
+async def test_an_exception_thrown_into_a_stream_carries_the_run(api, tools):
+    stream = api.start("stream", api.scripted([A]), tools)
+    astream = api.start("astream", api.scripted([A], "astream"), tools)
+    assert next(stream) == await anext(astream)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        stream.throw(KeyboardInterrupt())
+    assert caught.value.run is stream.run
+    with pytest.raises(asyncio.CancelledError) as caught:
+        await astream.athrow(asyncio.CancelledError())
+    assert caught.value.run is astream.run
+
+
+def test_reading_a_streams_run_on_the_way_records_no_result_twice(api, tools):
+    stream = api.start("stream", api.scripted([[A, B], "Done."]), tools)
+    assert [len(api.results(stream.run.messages)) for _ in stream] == [0, 0, 1, 2, 2, 2]
+
+
+def test_ctrl_c_in_a_tool(api, tools, ran):
+    def interrupt() -> None:
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        list(api.start("stream", api.scripted([[A, ("interrupt", {}), B]]), [tools, interrupt]))
+    assert "may have taken effect" in api.results(resume(api, "run", tools, caught.value.run).messages)[1]
+    assert ran == ["a", "b"]
+
+
+def test_cancelling_concurrent_calls_keeps_the_results_that_were_in(api, ran):
+    token = CancellationToken()
+
+    @ai_function(read_only=True)
+    async def look(n: int) -> int:
+        ran.append(n)
+        if n == 2:
+            token.cancel()
+        await asyncio.sleep(30) if n != 1 else None
+        return n
+
+    with pytest.raises(OperationCancelled) as caught:
+        api.run([[("look", {"n": n}) for n in range(4)]], [look], cancellation=token, mode="arun")
+    assert [text[:12] for text in api.results(caught.value.run.messages)] == ["The call was", "1", "The call was"]
+    assert ran == [0, 1, 2]
 
 
 def test_a_cancelled_token_between_calls(api, mode, tools, ran):
@@ -162,6 +241,30 @@ def test_a_decision_does_not_cover_an_identical_later_call_or_an_altered_one(api
     assert api.run([], tools, altered, approvals=approvals)[0].pending[0].arguments == {"amount": 500}
     assert resume(api, "run", tools, run, [same], approvals=approvals).pending
     assert ran == [5]
+
+
+def test_an_old_decision_does_not_cover_a_repeat_with_the_same_call_id(api, tools, ran):
+    same = api.whole(PAY)
+    first, _ = api.run([same], tools)
+    approvals = {first.pending[0].id: True}
+    second = resume(api, "run", tools, first, [same], approvals=approvals)
+    assert resume(api, "run", tools, second, [], approvals=approvals).pending == second.pending
+    assert ran == [5]
+    resume(api, "run", tools, second, approvals={second.pending[0].id: True})
+    assert ran == [5, 5]
+
+
+@pytest.mark.parametrize(("decision", "expected"), [(None, []), (True, ["a", 5]), (False, ["a"])])
+def test_the_user_speaks_while_a_run_is_paused(api, mode, tools, ran, decision, expected):
+    paused, _ = api.run([[A, PAY]], tools)
+    approvals = {"an old one": True} if decision is None else {paused.pending[0].id: decision}
+    messages, forced = [*paused.messages, *question("Wait.")], api.forcing("note")
+    run, (request,) = api.run(["Done."], tools, messages, approvals=approvals, tool_choice=forced, mode=mode)
+    assert [message.role for message in run.transcript if message.role != "tool"] == ["user", "assistant"] * 2
+    assert (request[api.history_key][-1], request["tool_choice"]) == (messages[-1], forced)
+    assert (ran, len(run.response.messages)) == (expected, 1)
+    assert ("did not run" in api.results(run.messages)[1]) == (not decision)
+    api.assert_all_answered(run.messages)
 
 
 def test_an_approval_survives_a_cancellation_in_its_batch(api, tools, ran):

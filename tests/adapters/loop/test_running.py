@@ -2,7 +2,9 @@ import copy
 import inspect
 import json
 import pickle
+import re
 
+import httpx2
 import pytest
 
 from apis import Body, Refusal, question, sse
@@ -89,6 +91,29 @@ def test_an_unknown_tool_is_answered_with_the_names_that_were_offered(api):
     run, requests = api.run([("nope", {}), "Sorry."], [tool])
     assert api.functions(requests[0]["tools"])[0]["name"] in api.results(run.messages)[0]
     assert run.transcript[2].contents[0].is_error
+
+
+@pytest.mark.parametrize("name", ["", "multi_tool_use.parallel", "x" * 300], ids=lambda name: name[:30])
+def test_a_made_up_name_leaves_a_history_that_can_be_sent(api, mode, tools, name):
+    run, _ = api.run([(name, {}), "Sorry."], tools, mode=mode)
+    assert re.fullmatch("[A-Za-z0-9_-]{1,64}", api.contents(run.messages, FunctionCallContent)[0].name)
+    assert "no tool named" in api.results(run.messages)[0]
+
+
+@pytest.mark.parametrize("value", ["a\ud800", float("nan")], ids=ascii)
+def test_what_no_request_can_carry_is_refused_and_kept_out_of_the_history(api, tools, ran, value):
+    whole = json.dumps(api.whole(["Half \ud800", ("note", "ARGUMENTS")]))
+    body = whole.replace('"ARGUMENTS"', json.dumps({"text": value}))
+    reply = httpx2.Response(200, content=body, headers={"content-type": "application/json"})
+    run, _ = api.run([reply, "Sorry."], tools)
+    assert (run.text, ran) == ("Sorry.", [])
+    assert "not valid JSON" in api.results(run.messages)[0]
+
+
+def test_a_surrogate_pair_that_a_stream_splits_is_joined(api, tools):
+    body = Body(api.events(api.whole("1234567\ud83d\ude00")), named=api.named_events)
+    events = list(api.start("stream", api.scripted([sse(body)]), tools))
+    assert "".join(event.text for event in events[:-1]) == events[-1].text == "1234567😀"
 
 
 def test_a_refusal_is_reported_as_one(api, mode, tools):

@@ -1,5 +1,6 @@
 """What servers that are nearly OpenAI's send."""
 
+import json
 import re
 
 import pytest
@@ -94,10 +95,21 @@ def test_streamed_calls_are_neither_fused_nor_split(fragments, mode):
     CHAT.assert_all_answered(run.messages)
 
 
-def test_two_tools_with_no_ids_at_one_index():
-    deltas = [{"tool_calls": [piece("", "echo", index=0), piece(OPEN + B, "shout", index=0)]}]
+@pytest.mark.parametrize(("first", "result"), [("", "default"), (OPEN + B, "b")])
+@pytest.mark.parametrize("id", [None, "same"])
+def test_two_tools_at_one_index_with_no_ids_of_their_own(id, first, result):
+    deltas = [{"tool_calls": [piece(first, "echo", id=id, index=0), piece(OPEN + B, "shout", id=id, index=0)]}]
     run, _ = CHAT.run([streamed(deltas), "Done."], [echo, shout], mode="stream")
-    assert CHAT.results(run.messages) == ["default", "B"]
+    assert CHAT.results(run.messages) == [result, "B"]
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_braces_and_escapes_in_a_string_end_no_call(size):
+    text = '}{"\\"}{\\'
+    whole = json.dumps({"text": text})
+    fragments = [piece(whole[at : at + size], "echo", index=0) for at in range(0, len(whole), size)]
+    run, _ = CHAT.run([streamed([{"tool_calls": fragments * 2}]), "Done."], [echo], mode="stream")
+    assert CHAT.results(run.messages) == [text, text]
 
 
 @pytest.mark.parametrize("api", [CHAT, RESPONSES], ids=repr)

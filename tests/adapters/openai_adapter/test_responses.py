@@ -1,7 +1,16 @@
 import pytest
 
 from apis import RESPONSES, question
-from toolbind import AIContent, ChatMessage, DataContent, RunError, TextContent, UriContent, ai_function
+from toolbind import (
+    AIContent,
+    ChatMessage,
+    DataContent,
+    DefinitionError,
+    RunError,
+    TextContent,
+    UriContent,
+    ai_function,
+)
 from toolbind_openai import responses
 
 REASONING = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "opaque"}
@@ -84,9 +93,25 @@ def test_pausing_and_failing_with_server_side_state(server):
     assert request.get("conversation") == "conv" or request["previous_response_id"] == "resp_1"
 
 
+@pytest.mark.parametrize("server", [{"previous_response_id": "resp_0"}, {"conversation": "conv"}], ids=str)
+def test_the_user_speaks_while_a_run_with_server_side_state_is_paused(server):
+    tools = [ai_function(ping, requires_approval=True)]
+    paused, _ = RESPONSES.run([PING], tools, **server)
+    _, (request,) = RESPONSES.run(["Done."], tools, [*paused.messages, *question()], **paused.state)
+    assert kinds(request) == ["function_call_output", "message"]
+    with pytest.raises(DefinitionError, match="all of its `messages`"):
+        RESPONSES.run([], tools, "Only what is new.", **paused.state)
+
+
+def test_a_stored_run_starts_a_chain():
+    first, _ = RESPONSES.run([PING, "Done."], [ping], store=True)
+    _, (request,) = RESPONSES.run(["Yes."], [ping], [*first.messages, *question()], **first.state)
+    assert (request["previous_response_id"], request["input"]) == ("resp_2", question())
+
+
 def test_a_conversation_is_resumed_without_the_state_too():
     tools = [ai_function(ping, requires_approval=True)]
-    paused, _ = RESPONSES.run([PING], tools, conversation="conv")
+    paused, _ = RESPONSES.run([reply(CALL, *RESPONSES.whole("One moment.")["output"])], tools, conversation="conv")
     approvals = {paused.pending[0].id: True}
     _, (request,) = RESPONSES.run(["Done."], tools, paused.messages, approvals=approvals, conversation="conv")
     assert kinds(request) == ["function_call_output"]
@@ -118,6 +143,20 @@ def test_an_incomplete_item_or_a_filter_cuts_the_reply_off():
     assert run.finish_reason == "length"
     run, _ = RESPONSES.run([reply(REASONING, status="incomplete", incomplete_details={"reason": "content_filter"})], [])
     assert (run.finish_reason, run.messages) == ("content_filter", question())
+
+
+def test_calls_that_are_not_ours_are_cut_off_in_their_own_form():
+    custom = {"type": "custom_tool_call", "call_id": "c", "name": "sql", "input": "SEL"}
+    approval = {"type": "mcp_approval_request", "id": "m", "name": "ping", "server_label": "s", "arguments": "{}"}
+    search = {"type": "tool_search_call", "call_id": "s", "execution": "client", "arguments": {}}
+    answers = responses.answer([], reply(custom, approval, search, status="incomplete"))
+    assert [answer["type"] for answer in answers] == ["custom_tool_call_output", "mcp_approval_response"]
+    assert answers[1]["approve"] is False
+
+
+def test_a_hosted_tool_that_did_not_finish_cuts_nothing_off():
+    search = {"type": "file_search_call", "id": "fs", "status": "incomplete", "queries": []}
+    assert responses.answer([ping], reply(search, CALL)) == [RESPONSES.result_for("x", "pong")]
 
 
 def test_answer_says_what_it_takes():

@@ -55,7 +55,7 @@ class Tree(BaseModel):
 
 
 class Cat(BaseModel):
-    kind: Literal["cat"] = "cat"
+    kind: Literal["cat", "kitten"] = "cat"
 
 
 class Dog(BaseModel):
@@ -127,6 +127,7 @@ def nested(levels):
         (declared({"type": "integer", "enum": ["a"]}), "x has an enum"),
         (declared({"type": "string", "items": {}}), "x has properties or items"),
         (declared({"allOf": [{}, {}]}), "x combines"),
+        (declared({"allOf": [True]}), "x combines"),
         (declared({"$ref": "#/properties/y"}), "x refers to"),
         (declared({}, anyOf=[{}]), "not one plain object"),
         (declared(nested(10)), "10 levels"),

@@ -1,5 +1,6 @@
 """Tool definitions, and Anthropic's strict mode."""
 
+import functools
 import re
 from collections import Counter
 from typing import Any
@@ -45,16 +46,19 @@ def definitions(tools: kit.Tools, *, strict: bool | None = None) -> list[ToolUni
 
 def _cost(root: dict[str, Any]) -> Counter[str]:
     """A definition counts each time that it is used."""
-    cost = Counter[str]()
 
-    def visit(schema: dict[str, Any]) -> None:
-        if cost - _PER_REQUEST:
-            return
-        schema = root["$defs"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    @functools.cache
+    def of_definition(ref: str) -> Counter[str]:
+        return of(root["$defs"][ref.rpartition("/")[2]])
+
+    def of(schema: dict[str, Any]) -> Counter[str]:
+        if "$ref" in schema:
+            return of_definition(schema["$ref"])
+        cost = Counter[str]()
         for name, each in schema.get("properties", {}).items():
             cost["optional parameters"] += name not in schema["required"]
             cost["parameters with a union type"] += "anyOf" in each or isinstance(each.get("type"), list)
-        kit.map_subschemas({key: value for key, value in schema.items() if key != "$defs"}, visit)
+        kit.map_subschemas({k: v for k, v in schema.items() if k != "$defs"}, lambda child: cost.update(of(child)))
+        return cost
 
-    visit(root)
-    return cost
+    return of(root)

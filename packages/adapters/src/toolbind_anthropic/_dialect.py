@@ -14,6 +14,8 @@ CUT_OFF = {
     "schema_enforcement_failed": "length",
     "refusal": "refusal",
 }
+# Left at the end of a cut-off reply, these have no signature or no result, and the API refuses them.
+_NEVER_LAST = ("thinking", "redacted_thinking", "server_tool_use", "mcp_tool_use")
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -37,14 +39,23 @@ class MessagesDialect(kit.Dialect[Any]):
         if not isinstance(kit.field_of(reply, "content"), list):
             raise BrokenReply(f"the reply has no content: {str(reply)[:300]}")
         blocks, usage, reason = sendable(reply)["content"], reply.get("usage") or {}, reply.get("stop_reason")
+        while reason in CUT_OFF and blocks and blocks[-1]["type"] in _NEVER_LAST:
+            blocks.pop()
         calls = [block for block in blocks if block["type"] == "tool_use"]
         for call, call_id in zip(calls, kit.unique_ids([call.get("id") for call in calls], len(history)), strict=True):
-            call.update(id=call_id, input=input_from(json.dumps(call.get("input", {}))))
+            sent = call.get("input", {})  # compatible servers may give it as text
+            arguments = input_from(sent if isinstance(sent, str) else json.dumps(sent))
+            call.update(id=call_id, input=arguments)
+            if call.get("name") not in self._foreign_names and not call.get("toolset_name"):
+                call["name"] = kit.WireNames.legal(call.get("name"))
+        text = "".join(block["text"] for block in blocks if block["type"] == "text")
+        if not text.strip():  # the API refuses a message whose text is blank
+            blocks = [block for block in blocks if block["type"] != "text"]
         if container := reply.get("container"):  # code that called our tool waits in it
             self._state = {"container": container["id"]}
         return kit.Reply(
             messages=[{"role": "assistant", "content": blocks}] if blocks else [],  # an empty one can't be sent back
-            text="".join(block["text"] for block in blocks if block["type"] == "text"),
+            text=text,
             finish_reason="pause" if reason == "pause_turn" else CUT_OFF.get(reason, "stop"),
             usage=Usage(sum(usage.get(key) or 0 for key in _INPUT_TOKENS), usage.get("output_tokens") or 0),
             model=reply.get("model"),
@@ -54,18 +65,18 @@ class MessagesDialect(kit.Dialect[Any]):
         return _Assembler()
 
     def open_calls(self, messages: list[Json]) -> kit.OpenCalls:
-        start = _start_of_results(messages)
-        if not start or messages[start - 1]["role"] != "assistant":
+        if not (start := _after_last_reply(messages)):
             return kit.OpenCalls([])
         pending = calls_of(messages[start - 1], self._foreign_names)
-        answers = [block["tool_use_id"] for message in messages[start:] for block in message["content"]]
-        pending.answered = kit.answered_positions(pending.calls, answers)
+        answers, said = _results_and_rest(messages[start:])
+        pending.answered = kit.answered_positions(pending.calls, [block["tool_use_id"] for block in answers])
+        pending.is_overtaken = bool(said)
         return pending
 
     def add_results(self, messages: list[Json], results: list[FunctionResultContent]) -> None:
-        start = _start_of_results(messages)  # all the results must be in the one message that follows the calls
-        tail = messages[start:] + result_messages(results)
-        messages[start:] = [{"role": "user", "content": [block for message in tail for block in message["content"]]}]
+        start = _after_last_reply(messages)  # all the results must be in the one message that follows the calls
+        answers, said = _results_and_rest(messages[start:] + result_messages(results))
+        messages[start:] = [{"role": "user", "content": answers}, *said]
 
     def unforced(self, params: Json) -> Json:
         choice = params.get("tool_choice") or {}
@@ -89,6 +100,7 @@ class _Assembler:
         event = kit.plain(event)
         if event["type"] == "message_start":
             self._message = event["message"]
+            self._blocks = dict(enumerate(self._message.get("content") or ()))  # a call from code comes whole
         elif event["type"] == "content_block_start":
             self._blocks[event["index"]] = block = event["content_block"]
             return block.get("text")  # type: ignore[no-any-return]
@@ -98,10 +110,9 @@ class _Assembler:
         elif event["type"] == "content_block_delta":
             index, delta = event["index"], event["delta"]
             if delta.pop("type") == "citations_delta":
-                self._blocks[index]["citations"] = [
-                    *(self._blocks[index].get("citations") or ()),
-                    delta.pop("citation"),
-                ]
+                block = self._blocks[index]
+                block["citations"] = block.get("citations") or []
+                block["citations"].append(delta.pop("citation"))
             for field, piece in delta.items():
                 self._pieces.setdefault((index, field), []).extend([piece] if isinstance(piece, str) else [])
             return delta.get("text")  # type: ignore[no-any-return]
@@ -113,7 +124,7 @@ class _Assembler:
         for (index, field), pieces in self._pieces.items():
             block = self._blocks[index]
             if field == "partial_json":
-                block["input"] = input_from("".join(pieces))
+                block["input"] = input_from("".join(pieces)) if any(pieces) else block.get("input", {})
             else:
                 block[field] = (block.get(field) or "") + "".join(pieces)
         return self._message | {"content": list(self._blocks.values())}
@@ -132,14 +143,23 @@ def sendable(message: Json) -> Json:
     return {**own, "content": content}
 
 
-def _start_of_results(messages: list[Json]) -> int:
-    def is_results(content: Any) -> bool:
-        return isinstance(content, list) and bool(content) and all(block["type"] == "tool_result" for block in content)
-
+def _after_last_reply(messages: list[Json]) -> int:
     start = len(messages)
-    while start and is_results(messages[start - 1]["content"]):
+    while start and messages[start - 1]["role"] != "assistant":
         start -= 1
     return start
+
+
+def _results_and_rest(messages: list[Json]) -> tuple[list[Json], list[Json]]:
+    """The result blocks in these messages, and the messages without them."""
+    results: list[Json] = []
+    rest = []
+    for message in messages:
+        if not isinstance(content := message["content"], str):
+            results += [block for block in content if block["type"] == "tool_result"]
+            content = [block for block in content if block["type"] != "tool_result"]
+        rest += [message | {"content": content}] if content else []
+    return results, rest
 
 
 def calls_of(message: Any, foreign_names: Container[str]) -> kit.OpenCalls:

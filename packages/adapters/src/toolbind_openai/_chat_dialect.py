@@ -8,6 +8,7 @@ from toolbind.kit import (
     Dialect,
     OpenCalls,
     Reply,
+    WireNames,
     answered_positions,
     describe_content,
     field_of,
@@ -29,9 +30,11 @@ class ChatDialect(Dialect[Any]):
 
     def __init__(self, client: Any, foreign_names: Container[str]) -> None:
         self._client, self._foreign_names = client, foreign_names
+        self._offered: set[str] = set()
 
     def send(self, messages: list[Json], params: Json, stream: bool) -> Any:
         if stream:
+            self._offered = {tool["function"]["name"] for tool in params.get("tools", ()) if "function" in tool}
             params = {"stream": True, "stream_options": {"include_usage": True}} | params
         return self._client.chat.completions.create(messages=list(messages), **params)
 
@@ -49,7 +52,8 @@ class ChatDialect(Dialect[Any]):
             call["id"], call["type"] = call_id, call.get("type") or "function"
             if call["type"] == "function":
                 function = call.setdefault("function", {})
-                function["name"] = function.get("name") or ""
+                if function.get("name") not in self._foreign_names:
+                    function["name"] = WireNames.legal(function.get("name"))
                 function["arguments"] = argument_text(function.get("arguments"), reason in CUT_OFF)
         if not calls and message.get("content") is None:
             message["content"] = ""  # a request needs one or the other
@@ -62,22 +66,23 @@ class ChatDialect(Dialect[Any]):
         )
 
     def assembler(self) -> ChatAssembler:
-        return ChatAssembler()
+        return ChatAssembler(self._offered)
 
     def open_calls(self, messages: list[Json]) -> OpenCalls:
-        start = _start_of_results(messages)
-        if not start or messages[start - 1].get("role") != "assistant":
+        if not (start := _after_last_reply(messages)):
             return OpenCalls([])
         pending = calls_of(messages[start - 1], self._foreign_names)
         pending.answered = answered_positions(pending.calls, [each.get("tool_call_id") for each in messages[start:]])
+        pending.is_overtaken = not all(map(_is_result, messages[start:]))
         return pending
 
     def add_results(self, messages: list[Json], results: list[FunctionResultContent]) -> None:
-        start = _start_of_results(messages)
+        start = _after_last_reply(messages)
         tail = messages[start:] + result_messages(results)
-        files = [part for message in tail if message["role"] == "user" for part in message["content"]]
+        files = [part for message in tail if carries_tool_output(message) for part in message["content"]]
         messages[start:] = [message for message in tail if message["role"] == "tool"]
         messages += [{"role": "user", "content": files}] if files else []
+        messages += [message for message in tail if not _is_result(message)]
 
     def unforced(self, params: Json) -> Json:
         return unforced(params)
@@ -104,9 +109,13 @@ def _text(content: str | list[Json] | None) -> str:
     return "".join(part.get("text", "") for part in content) if isinstance(content, list) else content or ""
 
 
-def _start_of_results(messages: Sequence[Json]) -> int:
+def _is_result(message: Json) -> bool:
+    return message.get("role") == "tool" or carries_tool_output(message)
+
+
+def _after_last_reply(messages: Sequence[Json]) -> int:
     start = len(messages)
-    while start and (messages[start - 1].get("role") == "tool" or carries_tool_output(messages[start - 1])):
+    while start and messages[start - 1].get("role") != "assistant":
         start -= 1
     return start
 

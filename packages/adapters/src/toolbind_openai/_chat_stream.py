@@ -1,11 +1,15 @@
 """Puts a streamed Chat reply together. The SDK's own accumulator fails on what compatible servers send."""
 
 import json
+import re
+from collections.abc import Container
 from typing import Any
 
-from toolbind.kit import parse_json, plain
+from toolbind.kit import plain
 
 from ._common import BrokenReply, Json
+
+_STRUCTURE = re.compile(r'\\.?|["{}]', re.DOTALL)
 
 
 class _Fields:
@@ -38,15 +42,20 @@ class _Call:
         self.rest: Json = {}
         self.named_again = False
         """Its name came again with nothing else: an echo, or the start of another call to the same tool."""
+        self._scanned, self._depth, self._is_closed = 0, 0, False
+        self._in_string = self._in_escape = False
 
     def is_complete(self) -> bool:
-        if not self.pieces or not self.pieces[-1].rstrip().endswith("}"):
-            return False
-        try:
-            parse_json("".join(self.pieces))
-        except ValueError:
-            return False
-        return True
+        """Whether the arguments' outer braces have closed. Each piece is read once, however often this is asked."""
+        text, self._scanned = "\\" * self._in_escape + "".join(self.pieces[self._scanned :]), len(self.pieces)
+        for token in _STRUCTURE.findall(text):
+            self._in_escape = token == "\\"
+            if token == '"':
+                self._in_string = not self._in_string
+            elif token in ("{", "}") and not self._in_string:
+                self._depth += 1 if token == "{" else -1
+                self._is_closed = self._depth == 0
+        return self._is_closed
 
     def whole(self) -> Json:
         body = {"name": self.name, "arguments" if self.kind == "function" else "input": "".join(self.pieces)}
@@ -54,7 +63,8 @@ class _Call:
 
 
 class ChatAssembler:
-    def __init__(self) -> None:
+    def __init__(self, offered: Container[str]) -> None:
+        self._offered = offered
         self._reply: Json = {}
         self._message = _Fields()
         self._finish_reason: str | None = None
@@ -90,9 +100,9 @@ class ChatAssembler:
         text = text if isinstance(text, str) else "" if text is None else json.dumps(text)
 
         call = self._owner(call_id, index, name)
-        if call and self._is_echo(call, call_id, index, text):
+        if call and name in ("", call.name) and self._is_echo(call, call_id, index, text):
             return
-        if call is None or self._starts_another(call, call_id, index, name, text):
+        if call is None or self._starts_another(call, index, name, text):
             self._calls.append(call := _Call(call_id, index, name or (call.name if call else "")))
         elif name and name != call.name:
             call.name += name
@@ -120,10 +130,13 @@ class ChatAssembler:
         is_same = call_id is not None and (call_id, index) == (call.id, call.index) and not call.named_again
         return is_same and text.startswith("{") and call.is_complete() and text == "".join(call.pieces)
 
-    def _starts_another(self, call: _Call, call_id: str | None, index: int | None, name: str, text: str) -> bool:
+    def _starts_another(self, call: _Call, index: int | None, name: str, text: str) -> bool:
         """Ids and indexes may both repeat, so a call also ends where its JSON does."""
         if name and call.name and name != call.name:
-            return bool(call.pieces) or index != call.index or not call.id
+            if call.pieces or index != call.index:
+                return True
+            is_rest_of_name = call.name + name in self._offered and name not in self._offered
+            return not is_rest_of_name and (not call.id or name in self._offered)
         opens = text.lstrip().startswith("{")
         if name and index != call.index and (call.is_complete() or (not text and not call.pieces)):
             return True

@@ -8,6 +8,7 @@ from toolbind.kit import (
     Dialect,
     OpenCalls,
     Reply,
+    WireNames,
     answered_positions,
     describe_content,
     field_of,
@@ -22,6 +23,7 @@ from ._transcript import transcript
 # Calls that the application answers, and the items with which it does.
 _CALLS = {"function_call", "custom_tool_call", "computer_call", "local_shell_call", "shell_call", "apply_patch_call"}
 _ANSWERS = {f"{kind}_output" for kind in _CALLS} | {"mcp_approval_response", "tool_search_output"}
+_WRITTEN = {"function_call", "custom_tool_call", "message"}
 _LONGEST_IMAGE, _LONGEST_FILE = 20_971_520, 73_400_320
 
 
@@ -32,9 +34,12 @@ class ResponsesDialect(Dialect[Any]):
         """With `server_state`, the server already has the first `stored` items of the history."""
         self._client, self._foreign_names = client, foreign_names
         self._server_state, self._stored = server_state, stored
+        self._store: bool | None = None
+        self._offer: Json = {}
+        """With `store=True` and no state yet, what a later run needs to go on from the server's copy."""
 
     def send(self, messages: list[Json], params: Json, stream: bool) -> Any:
-        self._is_kept = params.get("store") is not False
+        self._store = params.get("store")
         params = params | self._server_state | ({"stream": True} if stream else {})
         return self._client.responses.create(input=messages[self._stored :], **params)
 
@@ -51,7 +56,11 @@ class ResponsesDialect(Dialect[Any]):
         calls = [item for item in items if item.get("type") == "function_call"]
         for call, call_id in zip(calls, unique_ids([call.get("call_id") for call in calls], len(history)), strict=True):
             call.update(call_id=call_id, arguments=argument_text(call.get("arguments"), is_cut))
-        if self._server_state and self._is_kept:
+            if call.get("name") not in self._foreign_names and not call.get("namespace"):
+                call["name"] = WireNames.legal(call.get("name"))
+        if not self._server_state and self._store is True:
+            self._offer = {"previous_response_id": reply.get("id"), "stored": len(history) + len(items)}
+        elif self._server_state and self._store is not False:
             self._stored = len(history) + len(items)
             if "previous_response_id" in self._server_state:
                 self._server_state = {"previous_response_id": reply["id"]}
@@ -73,16 +82,21 @@ class ResponsesDialect(Dialect[Any]):
         return _Assembler()
 
     def open_calls(self, messages: list[Json]) -> OpenCalls:
-        return calls_of(last_reply(messages), self._foreign_names)
+        reply = last_reply(messages)
+        pending = calls_of(reply, self._foreign_names)
+        pending.is_overtaken = any(map(_is_said, reply))
+        return pending
 
     def add_results(self, messages: list[Json], results: list[FunctionResultContent]) -> None:
-        messages += result_items(results, last_reply(messages))
+        reply = last_reply(messages)
+        end = len(messages) - len(reply) + next((i for i, item in enumerate(reply) if _is_said(item)), len(reply))
+        messages[end:end] = result_items(results, reply)
 
     def unforced(self, params: Json) -> Json:
         return unforced(params)
 
     def state(self) -> Json:
-        return self._server_state and self._server_state | {"stored": self._stored}
+        return self._server_state | {"stored": self._stored} if self._server_state else self._offer
 
 
 class _Assembler:
@@ -119,18 +133,29 @@ def sendable(item: Json) -> Json:
 
 
 def is_cut_off(response: Any) -> bool:
-    statuses = [field_of(each, "status") for each in (response, *(field_of(response, "output") or ()))]
-    return "incomplete" in statuses
+    """A hosted tool that didn't finish is `incomplete` too, but the model goes on after it."""
+    written = [item for item in field_of(response, "output") or () if field_of(item, "type") in _WRITTEN]
+    return any(field_of(each, "status") == "incomplete" for each in (response, *written))
 
 
 def last_reply(items: Sequence[Json]) -> Sequence[Json]:
-    """The items of the model's last reply, and the answers after it. Empty if the user has spoken since."""
-    start = len(items)
-    while start and items[start - 1].get("type") in _ANSWERS:
-        start -= 1
-    while start and items[start - 1].get("role", "assistant") == "assistant" and not _is_our_answer(items[start - 1]):
+    """The items of the model's last reply, and all that follows it."""
+    start = end_of_last_reply(items)
+    while start and not _is_said(items[start - 1]) and not _is_our_answer(items[start - 1]):
         start -= 1
     return items[start:]
+
+
+def end_of_last_reply(items: Sequence[Json]) -> int:
+    end = len(items)
+    while end and (items[end - 1].get("type") in _ANSWERS or _is_said(items[end - 1])):
+        end -= 1
+    return end
+
+
+def _is_said(item: Json) -> bool:
+    """By the user or the developer."""
+    return bool(item.get("role", "assistant") != "assistant")
 
 
 def _is_our_answer(item: Json) -> bool:
@@ -170,16 +195,19 @@ def _answers(item: Any) -> Any:
 
 
 def result_items(results: list[FunctionResultContent], reply: Sequence[Any]) -> list[Any]:
-    callers = {field_of(item, "call_id"): caller for item in reply if (caller := field_of(item, "caller"))}
-    return [
-        {
-            "type": "function_call_output",
-            "call_id": result.call_id,
-            "output": list(map(_part, result.contents)) if result.contents else result.text,
-            **({"caller": plain(callers[result.call_id])} if result.call_id in callers else {}),
-        }
-        for result in results
-    ]
+    """A call that isn't ours gets a result only to say that it didn't run, and only if its answer can be text."""
+    calls = {field_of(item, "call_id") or field_of(item, "id"): item for item in reversed(reply)}
+    items: list[Json] = []
+    for result in results:
+        call = calls.get(result.call_id)
+        kind, caller = field_of(call, "type") or "function_call", field_of(call, "caller")
+        if kind == "mcp_approval_request":
+            items.append({"type": "mcp_approval_response", "approval_request_id": result.call_id, "approve": False})
+        elif kind in ("function_call", "custom_tool_call"):
+            output = list(map(_part, result.contents)) if result.contents else result.text
+            items.append({"type": f"{kind}_output", "call_id": result.call_id, "output": output})
+            items[-1] |= {"caller": plain(caller)} if caller else {}
+    return items
 
 
 def _part(content: AIContent) -> Json:

@@ -68,9 +68,9 @@ def _message(item: Json) -> ChatMessage:
         return ChatMessage("assistant", _call(item.get("call_id"), item))
     if "role" not in item:
         return ChatMessage("assistant", UnknownContent({"kind": f"openai.{kind}", "item": item}))
-    contents = _parts(item.get("content"))
+    contents, calls = _parts(item.get("content")), item.get("tool_calls") or ()
     contents += [ErrorContent(item["refusal"])] if item.get("refusal") else []
-    contents += [_call(call.get("id"), call.get("function") or call["custom"]) for call in item.get("tool_calls") or ()]
+    contents += [_call(call.get("id"), call.get("function") or call.get("custom", {})) for call in calls]
     return ChatMessage("system" if item["role"] == "developer" else item["role"], contents)
 
 

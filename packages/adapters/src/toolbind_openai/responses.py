@@ -6,10 +6,18 @@ from typing import Any, TypeAlias, cast
 from openai import AsyncOpenAI, BaseModel, OpenAI
 from openai.types.responses import Response, ResponseInputItemParam, ToolParam
 
-from toolbind import CancellationToken, Toolset, kit
+from toolbind import CancellationToken, DefinitionError, Toolset, kit
 
 from ._common import Json, function_definitions, hosted_names, with_wire_names
-from ._responses_dialect import ResponsesDialect, calls_of, is_cut_off, last_reply, result_items, sendable
+from ._responses_dialect import (
+    ResponsesDialect,
+    calls_of,
+    end_of_last_reply,
+    is_cut_off,
+    last_reply,
+    result_items,
+    sendable,
+)
 from ._transcript import transcript
 
 __all__ = ["aanswer", "answer", "arun", "astream", "definitions", "run", "stream", "transcript"]
@@ -83,16 +91,16 @@ def _loop(
     state = {key: kit.plain(params.pop(key)) for key in ("previous_response_id", "conversation") if params.get(key)}
     if stored is None:
         stored = _already_in_conversation(history) if "conversation" in state else 0
+    elif stored > len(history):
+        raise DefinitionError("With a run's `**state`, `input` must be all of its `messages`, and then what is new.")
     params = with_wire_names(params, kit.wire_names(toolset)) | ({"tools": offered} if offered else {})
     dialect = ResponsesDialect(client, hosted_names(hosted), state, stored if state else 0)
     return kit.ToolLoop[Any](dialect, toolset, history, params, max_turns, approvals, cancellation)
 
 
 def _already_in_conversation(history: list[Json]) -> int:
-    """A history that ends in calls is a run being resumed, and the conversation has it up to those calls."""
-    reply = last_reply(history)
-    calls = [place for place, item in enumerate(reply) if item.get("type") == "function_call"]
-    return len(history) - len(reply) + calls[-1] + 1 if calls else 0
+    """A history that ends in calls is a run being resumed, and the conversation has it up to their answers."""
+    return end_of_last_reply(history) if calls_of(last_reply(history), ()).calls else 0
 
 
 run, arun, stream, astream = kit.entry_points(_loop)

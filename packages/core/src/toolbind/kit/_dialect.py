@@ -34,6 +34,8 @@ class OpenCalls:
     """The positions of those that have a result."""
     foreign: set[int] = field(default_factory=set)
     """The positions of those that only the caller can answer, whatever their names."""
+    is_overtaken: bool = False
+    """The user has spoken since."""
 
 
 class Assembler(Protocol):
@@ -66,11 +68,14 @@ class Dialect(ABC, Generic[MessageT]):
 
     @abstractmethod
     def open_calls(self, messages: list[MessageT]) -> OpenCalls:
-        """The last reply's calls, if nothing but their results comes after them."""
+        """The last reply's calls."""
 
     @abstractmethod
     def add_results(self, messages: list[MessageT], results: list[FunctionResultContent]) -> None:
-        """Add results for open calls, some of which may have one already. Changes the list, but no message in it."""
+        """Add results for open calls, after any that are there and before whatever the user has said since.
+
+        It changes the list, but no message in it.
+        """
 
     @abstractmethod
     def unforced(self, params: Params) -> Params:

@@ -1,12 +1,13 @@
 """An adapter's four ways to run the loop, from one function that sets it up."""
 
 import inspect
-from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine
 from typing import Any, ParamSpec
 
 from .._data.run import Run
 from ._dialect import MessageT
-from ._loop import StreamEvent, ToolLoop
+from ._loop import ToolLoop
+from ._streams import AsyncStream, Stream
 
 P = ParamSpec("P")
 
@@ -16,8 +17,8 @@ def entry_points(
 ) -> tuple[
     Callable[P, Run[MessageT]],
     Callable[P, Coroutine[Any, Any, Run[MessageT]]],
-    Callable[P, Generator[StreamEvent[MessageT], None, None]],
-    Callable[P, AsyncGenerator[StreamEvent[MessageT], None]],
+    Callable[P, Stream[MessageT]],
+    Callable[P, AsyncStream[MessageT]],
 ]:
     """`run`, `arun`, `stream` and `astream`, each with the parameters and the docstring of `make_loop`."""
 
@@ -27,10 +28,10 @@ def entry_points(
     async def arun(*args: P.args, **kwargs: P.kwargs) -> Run[MessageT]:
         return await make_loop(*args, **kwargs).arun()
 
-    def stream(*args: P.args, **kwargs: P.kwargs) -> Generator[StreamEvent[MessageT], None, None]:
+    def stream(*args: P.args, **kwargs: P.kwargs) -> Stream[MessageT]:
         return make_loop(*args, **kwargs).stream()
 
-    def astream(*args: P.args, **kwargs: P.kwargs) -> AsyncGenerator[StreamEvent[MessageT], None]:
+    def astream(*args: P.args, **kwargs: P.kwargs) -> AsyncStream[MessageT]:
         return make_loop(*args, **kwargs).astream()
 
     parameters = inspect.signature(make_loop).replace(return_annotation=inspect.Signature.empty)

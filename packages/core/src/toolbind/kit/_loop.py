@@ -1,10 +1,11 @@
 """The one tool loop. `_steps` decides what happens next, and a sync and an async driver do it."""
 
 import contextlib
+import dataclasses
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Mapping
-from typing import Any, Generic, TypeAlias
+from typing import Any, Generic
 
 from .._concurrency import guarded
 from .._data.cancellation import CancellationToken
@@ -12,16 +13,20 @@ from .._data.content import FunctionCallContent, FunctionResultContent, TextCont
 from .._data.errors import ApprovalRequired, BindingError, DefinitionError, OperationCancelled, RunError
 from .._data.messages import ChatMessage, Usage
 from .._data.run import Run
+from .._toolset.approval import batch_digest, request_id
 from .._toolset.batch import Batch
+from .._toolset.job import Job
 from .._toolset.toolset import Toolset
 from ._answer import cut_off, for_caller
 from ._dialect import Dialect, MessageT, Params
 from ._names import WireNames, wire_names
-
-StreamEvent: TypeAlias = TextContent | FunctionCallContent | FunctionResultContent | Run[MessageT]
+from ._streams import AsyncStream, Stream, WholeCharacters
+from ._streams import StreamEvent as StreamEvent
+from ._wire import transmissible
 
 _MAX_FAILED_ROUNDS = 3
 _ASK = object()
+_OVERTAKEN = "The conversation went on without this call, so it did not run."
 
 
 class ToolLoop(Generic[MessageT]):
@@ -45,6 +50,7 @@ class ToolLoop(Generic[MessageT]):
         self._max_turns, self._approvals, self._cancellation = max_turns, approvals, cancellation
         self._names = wire_names(toolset)
         self._batch: Batch | None = None
+        self._unrecorded: list[Job] = []
         self._failed: set[tuple[str, str]] = set()
         messages = list(messages)
         read = functools.partial(_transcript, dialect.transcript, self._names, self._failed)
@@ -62,26 +68,31 @@ class ToolLoop(Generic[MessageT]):
             pass
         return self._run
 
-    def stream(self) -> Generator[StreamEvent[MessageT], None, None]:
+    def stream(self) -> Stream[MessageT]:
         """Text, calls and results as they come, and then the `Run`. Closing it closes the connection."""
-        return self._drive(stream=True)
+        return Stream(self._drive(stream=True), self._so_far)
 
-    def astream(self) -> AsyncGenerator[StreamEvent[MessageT], None]:
+    def astream(self) -> AsyncStream[MessageT]:
         """`stream`, from async code."""
-        return self._adrive(stream=True)
+        return AsyncStream(self._adrive(stream=True), self._so_far)
 
     def _steps(self) -> Iterator[object]:
         """Gives `_ASK`, a `Batch` to run, or content to report."""
-        run, turns, failed_rounds, approvals = self._run, 0, 0, self._approvals
+        run, turns, failed_rounds = self._run, 0, 0
         while True:
-            self._raise_if_cancelled()
             pending = self._dialect.open_calls(run.messages)
             calls = self._names.route(pending.calls)
             unanswered = {place: call for place, call in enumerate(calls) if place not in pending.answered}
             if run.finish_reason not in ("stop", "pause"):
-                # They are answered, or a later run would take them for calls that wait to be run.
+                # Before a cancellation is seen, or a later run would take these for calls that wait to be run.
                 self._record(cut_off(unanswered.values()))
                 return
+            self._raise_if_cancelled()
+            # A decision holds for the batch that waited, and no later one.
+            approvals = {} if turns else self._decisions(calls, unanswered)
+            if pending.is_overtaken and not approvals:
+                self._record([FunctionResultContent(c.call_id, _OVERTAKEN, is_error=True) for c in unanswered.values()])
+                unanswered = {}
             if turns:
                 yield from unanswered.values()
             run.calls = for_caller(self._toolset, unanswered, pending.foreign)
@@ -90,22 +101,42 @@ class ToolLoop(Generic[MessageT]):
                 return
             if unanswered:
                 offered = self._names.by_name.values()
-                self._batch = Batch(self._toolset, calls, approvals, self._cancellation, pending.answered, offered)
-                yield self._batch
-                results = self._record_results()
+                batch = Batch(self._toolset, calls, approvals, self._cancellation, pending.answered, offered)
+                self._batch, self._unrecorded = batch, batch.jobs
+                yield batch
+                self._so_far()
+                results = batch.results()
                 failed_rounds = failed_rounds + 1 if all(result.is_error for result in results) else 0
                 if failed_rounds == _MAX_FAILED_ROUNDS:
                     message = f"Every call failed in {failed_rounds} rounds in a row. The last: {results[-1].text}"
                     raise self._failure(message, "error") from results[-1].exception
             elif turns and run.finish_reason != "pause":
                 return
-            if calls:
+            if pending.is_overtaken:  # the results went in among the given messages
+                run._given = len(run.messages)
+            elif turns or calls:
                 self._params = self._dialect.unforced(self._params)
             self._raise_if_cancelled()
             if turns == self._max_turns:
                 raise self._failure(f"The model was still calling tools after {turns} turns.", "max_turns")
-            turns, approvals = turns + 1, None  # a decision holds for the batch that waited, and no later one
+            turns += 1
             yield _ASK
+
+    def _decisions(self, calls: list[FunctionCallContent], places: Iterable[int]) -> dict[str, bool]:
+        """The given approvals that are for these calls, under the ids that a `Batch` knows."""
+        if not (calls and self._approvals):
+            return {}
+        digest, suffix = batch_digest(calls), self._id_suffix()
+        keys = [request_id(digest, place) for place in places]
+        return {key: self._approvals[key + suffix] for key in keys if key + suffix in self._approvals}
+
+    def _id_suffix(self) -> str:
+        """Some servers use the same call ids in each reply. This keeps a repeated batch's request ids its own."""
+        messages = self._run.messages
+        first = self._dialect.open_calls(messages).calls[0]
+        contents = (content for message in self._dialect.transcript(messages) for content in message.contents)
+        count = sum(isinstance(each, FunctionCallContent) and each.call_id == first.call_id for each in contents)
+        return f"_{count}" if count > 1 else ""
 
     def _drive(self, stream: bool) -> Generator[StreamEvent[MessageT], None, None]:
         with self._keeping_the_run():
@@ -120,7 +151,7 @@ class ToolLoop(Generic[MessageT]):
                 else:
                     reply = self._send(stream, is_async=False)
                     if stream:
-                        assembler = self._dialect.assembler()
+                        assembler = WholeCharacters(self._dialect.assembler())
                         with contextlib.closing(reply):
                             for event in reply:
                                 self._raise_if_cancelled()
@@ -144,7 +175,7 @@ class ToolLoop(Generic[MessageT]):
                 else:
                     reply = await guarded(self._send(stream, is_async=True), self._cancellation)
                     if stream:
-                        assembler, events = self._dialect.assembler(), aiter(reply)
+                        assembler, events = WholeCharacters(self._dialect.assembler()), aiter(reply)
                         try:
                             while (event := await guarded(anext(events, None), self._cancellation)) is not None:
                                 self._raise_if_cancelled()
@@ -167,19 +198,22 @@ class ToolLoop(Generic[MessageT]):
     def _accept(self, raw: Any) -> None:
         run = self._run
         reply = self._dialect.read(raw, run.messages)
-        run.messages += reply.messages
-        run.text, run.finish_reason, run.model = reply.text, reply.finish_reason, reply.model
+        run.messages += transmissible(reply.messages)
+        run.text, run.finish_reason, run.model = transmissible(reply.text), reply.finish_reason, reply.model
         run.usage += reply.usage
 
-    def _record_results(self) -> list[FunctionResultContent]:
-        batch, self._batch = self._batch, None
-        return self._record(batch.results() if batch else [])
+    def _so_far(self) -> Run[MessageT]:
+        """The run, with every result that has come in."""
+        jobs = self._unrecorded
+        self._unrecorded = [job for job in jobs if not (job.started and job.result)]
+        self._record([job.result for job in jobs if job.started and job.result])
+        self._run.state = self._dialect.state()
+        return self._run
 
-    def _record(self, results: list[FunctionResultContent]) -> list[FunctionResultContent]:
+    def _record(self, results: list[FunctionResultContent]) -> None:
         if results:
             self._dialect.add_results(self._run.messages, results)
             self._failed.update((result.call_id, result.text) for result in results if result.is_error)
-        return results
 
     def _raise_if_cancelled(self) -> None:
         if self._cancellation is not None:
@@ -196,8 +230,9 @@ class ToolLoop(Generic[MessageT]):
         try:
             yield
         except ApprovalRequired as pause:
-            run.pending, run.finish_reason = pause.requests, "approval"
-        except (RunError, GeneratorExit):
+            run.finish_reason, suffix = "approval", self._id_suffix()
+            run.pending = [dataclasses.replace(request, id=request.id + suffix) for request in pause.requests]
+        except RunError:
             raise
         except BaseException as error:
             is_cancelled = isinstance(error, OperationCancelled) or not isinstance(error, Exception)
@@ -207,8 +242,9 @@ class ToolLoop(Generic[MessageT]):
             error.run = run  # type: ignore[attr-defined]
             raise
         finally:
-            self._record_results()
-            run.state = self._dialect.state()
+            if self._batch:
+                self._batch.results()  # gives a result to any call that was stopped midway
+            self._so_far()
 
 
 def _transcript(

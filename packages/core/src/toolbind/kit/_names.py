@@ -30,6 +30,11 @@ class WireNames:
         """The name to show the provider."""
         return self.by_name.get(name, name)
 
+    @classmethod
+    def legal(cls, name: str | None) -> str:
+        """A called name for the history, which providers refuse if a model has made up an empty or illegal one."""
+        return cls([name]).wire(name) if name else "no-name"
+
     def original(self, wire: str) -> str:
         """The tool's own name."""
         return self._renamed.get(wire, wire)

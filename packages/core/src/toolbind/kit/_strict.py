@@ -10,7 +10,7 @@ import pydantic_core
 from .._data.declaration import AIFunctionDeclaration
 from .._data.errors import DefinitionError
 from .._data.jsonable import dump_json
-from .._types.json_schemas import Schema, allows_null, follow
+from .._types.json_schemas import Schema, allows_null, alternatives, follow, map_subschemas
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _MEANINGLESS = {"title", "$schema", "$id", "$comment", "$defs", "definitions", "discriminator", "writeOnly"}
@@ -70,6 +70,7 @@ class _Pass:
         self._open = {"#"}
 
     def whole(self) -> Schema:
+        self._require_tags(self._root)
         root = follow(self._root, self._root)
         if not isinstance(root, dict) or root.get("type", "object") != "object" or root.keys() & {"anyOf", "oneOf"}:
             raise _Inexpressible("", "is not one plain object")
@@ -79,12 +80,20 @@ class _Pass:
             raise _Inexpressible("", excess)
         return result
 
+    def _require_tags(self, schema: Schema) -> None:
+        """No arm of a tagged union can be chosen without its tag, so each requires it, whatever its default."""
+        if "required" in schema and schema.keys() & {"anyOf", "oneOf"}:
+            for arm in alternatives(schema, self._root):
+                if tags := [tag for tag in schema["required"] if tag in arm.get("properties", ())]:
+                    arm["required"] = list(dict.fromkeys([*arm.get("required", ()), *tags]))
+        map_subschemas(schema, self._require_tags)
+
     def _node(self, schema: Any, path: str) -> Schema:
         if not isinstance(schema, dict):
             raise _Inexpressible(path, "takes any value")
         rest = {key: value for key, value in schema.items() if key not in _MEANINGLESS}
         if parts := rest.pop("allOf", None):
-            if len(parts) > 1:
+            if len(parts) > 1 or not isinstance(parts[0], dict):
                 raise _Inexpressible(path, "combines schemas with allOf")
             return self._node(parts[0] | rest, path)
 
@@ -92,7 +101,7 @@ class _Pass:
             result = self._reference(rest.pop("$ref"), path)
         elif branches := rest.pop("anyOf", None) or rest.pop("oneOf", None):
             result = {"anyOf": [self._node(branch, path) for branch in branches]}
-            rest.pop("required", None)  # a union's tag, which each arm requires in strict mode
+            rest.pop("required", None)  # a union's tag, which each arm requires by now
         else:
             result = self._typed(rest, path)
         if "properties" in rest or "items" in rest:
@@ -144,14 +153,15 @@ class _Pass:
 
     def _object(self, rest: Schema, path: str) -> Schema:
         properties, required = rest.pop("properties", {}), rest.pop("required", [])
+        needed = set(required)
         extra = rest.pop("additionalProperties", not properties and bool(path))
-        if extra is not False or "patternProperties" in rest or not properties.keys() >= set(required):
+        if extra is not False or "patternProperties" in rest or not properties.keys() >= needed:
             raise _Inexpressible(path, "is a map with free keys")
         result = {}
         for name, schema in properties.items():
             at = f"{path}.{name}"
             result[name] = self._node(schema, at)
-            if self._rules.requires_all and name not in required:
+            if self._rules.requires_all and name not in needed:
                 result[name] = self._optional(schema, result[name], at, is_nested=bool(path))
         required = list(result) if self._rules.requires_all else required
         return {"properties": result, "required": required, "additionalProperties": False}
@@ -162,7 +172,7 @@ class _Pass:
             if is_nested or original.get("default", ...) is not None:
                 raise _Inexpressible(path, "means one thing when it is null, and another when it is left out")
             return strict
-        if "const" in original and "default" in original:  # a union's tag, without which no arm can be chosen
+        if "const" in original and "default" in original:  # it may be what tells the arms of a union apart
             return strict
         outside = {"description": strict.pop("description")} if "description" in strict else {}
         return {"anyOf": [*strict.get("anyOf", [strict]), {"type": "null"}]} | outside

@@ -1,12 +1,15 @@
 """Small things that every provider's wire format needs."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from .._data.content import AIContent, DataContent, FunctionCallContent, UriContent
 from .._data.declaration import AIFunctionDeclaration
+from .._data.jsonable import encodable
 from .._types.json_schemas import Schema, transform
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -16,11 +19,27 @@ def plain(value: Any) -> Any:
     """A deep copy as plain JSON data, with each SDK object written as the API sent it."""
     if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, Mapping):
+    if isinstance(value, dict | Mapping):
         return {key: plain(item) for key, item in value.items()}
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+    if hasattr(value, "model_dump"):  # not in JSON mode, which would turn a NaN argument into a null
+        return plain(value.model_dump(by_alias=True, exclude_unset=True, warnings=False))
+    if isinstance(value, datetime):
+        return value.isoformat()
     return [plain(item) for item in value] if isinstance(value, Iterable) and not isinstance(value, bytes) else value
+
+
+def transmissible(value: Any) -> Any:
+    """Plain data without what JSON parsers take but no request can carry: NaN, and halves of surrogate pairs."""
+    if isinstance(value, str):
+        if value.isascii():
+            return value
+        # A stream may split a pair between two fragments, so halves that belong together are joined first.
+        return encodable(value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))
+    if isinstance(value, dict):
+        return {transmissible(key): transmissible(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(transmissible, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def field_of(value: Any, name: str) -> Any:

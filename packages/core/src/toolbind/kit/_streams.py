@@ -1,0 +1,72 @@
+"""What `stream` and `astream` give: generators that keep the run within reach when they are left early."""
+
+from collections.abc import AsyncGenerator, Callable, Generator
+from typing import Any, Generic, Self, TypeAlias, TypeVar
+
+from .._data.content import FunctionCallContent, FunctionResultContent, TextContent
+from .._data.run import Run
+from ._dialect import Assembler, MessageT
+from ._wire import transmissible
+
+StreamEvent: TypeAlias = TextContent | FunctionCallContent | FunctionResultContent | Run[MessageT]
+EventsT = TypeVar("EventsT")
+
+
+class WholeCharacters:
+    """An assembler whose text can be printed: the first half of a surrogate pair waits for the second."""
+
+    def __init__(self, assembler: Assembler) -> None:
+        self._feed, self.finish, self._half = assembler.feed, assembler.finish, ""
+
+    def feed(self, event: Any, /) -> str:
+        text = self._half + (self._feed(event) or "")
+        text, self._half = (text[:-1], text[-1]) if "\ud800" <= text[-1:] <= "\udbff" else (text, "")
+        return transmissible(text)  # type: ignore[no-any-return]
+
+
+class _Stream(Generic[EventsT, MessageT]):
+    def __init__(self, events: EventsT, so_far: Callable[[], Run[MessageT]]) -> None:
+        self._events, self._so_far = events, so_far
+
+    @property
+    def run(self) -> Run[MessageT]:
+        """Everything so far. After leaving the stream, resume from its messages."""
+        return self._so_far()
+
+
+class Stream(
+    _Stream[Generator[StreamEvent[MessageT], None, None], MessageT], Generator[StreamEvent[MessageT], None, None]
+):
+    def send(self, value: None, /) -> StreamEvent[MessageT]:
+        return self._events.send(value)
+
+    def throw(self, *error: Any) -> StreamEvent[MessageT]:
+        return self._events.throw(*error)
+
+    def close(self) -> None:
+        self._events.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+class AsyncStream(
+    _Stream[AsyncGenerator[StreamEvent[MessageT], None], MessageT], AsyncGenerator[StreamEvent[MessageT], None]
+):
+    async def asend(self, value: None, /) -> StreamEvent[MessageT]:
+        return await self._events.asend(value)
+
+    async def athrow(self, *error: Any) -> StreamEvent[MessageT]:
+        return await self._events.athrow(*error)
+
+    async def aclose(self) -> None:
+        await self._events.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()
