@@ -72,9 +72,22 @@ class Other(BaseModel):
     a: Literal["b"]
 
 
+class Dated(BaseModel):
+    a: Literal["c"]
+    b: dt.datetime
+    c: Decimal = Field(Decimal(0), alias="d")
+    e: Level = Level.LOW
+
+
+class Holder(BaseModel):
+    a: Tagged
+    b: list[Tagged]
+    c: Tagged = Tagged(a="a", b=1)
+
+
 LEAVES = [int, float, bool, str, Decimal, dt.date, dt.datetime, dt.time, dt.timedelta, uuid.UUID, Level, Any]
 LEAVES += [Literal[1, "a"], Literal[True], Annotated[int, Field(ge=0, le=9)], Model, Aliased, Data, Keys]
-LEAVES += [Annotated[Tagged | Other, Field(discriminator="a")], Tagged | Other]
+LEAVES += [Annotated[Tagged | Other, Field(discriminator="a")], Tagged | Other, Dated, Dated | Other, Holder]
 hints = st.recursive(
     st.sampled_from(LEAVES),
     lambda inner: st.one_of(
@@ -159,7 +172,7 @@ def spoiled(value, data):
     items = list(value.items())
     if items and data.draw(st.integers(0, 3)) == 3:
         key, item = data.draw(st.sampled_from(items))
-        items.append((data.draw(st.sampled_from([key, "a", "b"])), item))
+        items.append((data.draw(st.sampled_from([key, "a", "b", "z"])), item))
     colon = data.draw(st.sampled_from([":", ": ", " :"]))
     return "{" + ",".join(json.dumps(key) + colon + spoiled(item, data) for key, item in items) + "}"
 
@@ -184,6 +197,29 @@ def test_the_paths_agree_on_every_pair_of_scalars(first):
         for atom in ATOMS:
             assert_paths_agree(tool, f'{{"value": {atom}}}')
             assert_paths_agree(tool, f'{{"value": [{atom}]}}')
+
+
+@pytest.mark.parametrize("hint", [Dated, list[Dated], Dated | Other], ids=repr)
+@pytest.mark.parametrize("key", ['"b"', '"d"', '"e"', r'"\u0062"', '"z"'])
+def test_the_paths_agree_on_every_value_under_a_key(hint, key):
+    tool = taking(hint)
+    for atom in [*ATOMS, "1.10", "19.99", "0.000001", "1234567890123456.5", '"2030-01-02T03:04:05Z"']:
+        fields = {'"a"': '"c"'} | ({} if "b" in json.loads(key) else {'"b"': '"2030-01-02T03:04:05Z"'}) | {key: atom}
+        record = "{" + ",".join(f"{name} :\n{value}" for name, value in fields.items()) + "}"
+        for text in (record, f"[{record}]", record.replace(" :\n", ":")):
+            assert_paths_agree(tool, f'{{"value": {text}}}')
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{"a": "x", "b": null, "c": null}', '{"a": "12:30", "b": 2}', '{"a": "x", "c": 2.5}', '{"a": "", "c": "1.50"}'],
+)
+def test_what_models_usually_send_takes_the_quick_path(text):
+    def usual(a: str, b: int = 1, c: Decimal | None = None): ...
+
+    tool = ai_function(usual)
+    assert tool._plan.validator.quick(text) is not None
+    assert_paths_agree(tool, text)
 
 
 texts = st.recursive(

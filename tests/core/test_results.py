@@ -366,3 +366,18 @@ async def test_marshal_result_replaces_serialization(hint, declared, hook_is_asy
 def test_what_marshal_result_gives_is_serialized_where_text_is_due():
     tool = ai_function(lambda: 1, name="f", marshal_result=lambda result, *_: {"wrapped": result})
     assert tool.invoke_json("") == Toolset([tool]).call([call("f")])[0].text == '{"wrapped":1}'
+
+
+def test_a_dataclass_in_a_field_declared_as_a_scalar_keeps_its_exclusions():
+    @dataclasses.dataclass
+    class Login:
+        name: str
+        token: Annotated[str, Field(exclude=True)]
+
+    @dataclasses.dataclass
+    class Session:
+        user: str
+        age: float | None = None
+
+    result = giving([Session(Login("ann", SECRET), float("nan"))], list[Session]).invoke()
+    assert result == [{"user": {"name": "ann"}, "age": "NaN"}]

@@ -4,27 +4,12 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 from urllib.parse import unquote
 
-from toolbind import AIFunctionDeclaration, DefinitionError
 from toolbind.kit import map_subschemas
 
 Schema = dict[str, Any]
 
 _LEVELS = 3  # how often a definition is spelled out inside itself
 _REPEATS = 12  # and how often definitions are repeated in all, since branching types grow exponentially
-
-
-def refuse_bare_config(function: AIFunctionDeclaration) -> None:
-    """`@tool` would inject a `RunnableConfig`. To toolbind it is a TypedDict like any other, for the model to fill."""
-    root = function.json_schema
-    for name, schema in root.get("properties", {}).items():
-        for arm in schema.get("anyOf", [schema]) if isinstance(schema, dict) else ():
-            if isinstance(arm, dict) and arm.get("$ref", "").startswith("#"):
-                arm = _target(arm["$ref"], root)
-            if isinstance(arm, dict) and arm.get("properties", {}).keys() >= {"configurable", "recursion_limit"}:
-                raise DefinitionError(
-                    f"Parameter {name!r} of {function.name} is a RunnableConfig, which the model would see and set. "
-                    "Annotate it with FromServices[RunnableConfig]."
-                )
 
 
 def surviving(schema: Schema) -> Schema:

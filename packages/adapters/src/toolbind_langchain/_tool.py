@@ -28,7 +28,7 @@ from toolbind.kit import OpenCalls, adapt, answer, as_toolset, pending_approvals
 
 from ._graph import Reply, in_run, is_tool_runtime, passes_through
 from ._messages import to_blocks
-from ._schema import refuse_bare_config, surviving
+from ._schema import surviving
 from ._turns import turn
 
 Function = AIFunctionDeclaration | Callable[..., Any]
@@ -70,8 +70,6 @@ def as_tools(
         ready = [tool for tool in given if isinstance(tool, BaseTool)]
         given = [tool for tool in given if not isinstance(tool, BaseTool)]
     toolset = as_toolset(given)
-    for function in toolset:
-        refuse_bare_config(function)
     direct, names = _direct(toolset, return_direct), wire_names(toolset)
     if clashes := {tool.name for tool in ready} & set(names.by_name.values()):
         raise DefinitionError(f"Two tools are named {min(clashes)!r}. Rename one with ai_function(f, name=...).")

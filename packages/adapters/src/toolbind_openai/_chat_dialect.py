@@ -11,7 +11,6 @@ from toolbind.kit import (
     WireNames,
     answered_positions,
     describe_content,
-    field_of,
     media_kind,
     plain,
     unique_ids,
@@ -121,20 +120,22 @@ def _after_last_reply(messages: Sequence[Json]) -> int:
 
 
 def calls_of(message: Any, foreign_names: Container[str]) -> OpenCalls:
-    pending = OpenCalls([])
-    for place, call in enumerate(field_of(message, "tool_calls") or ()):
-        function = field_of(call, "function")
-        if function is None:
-            function = field_of(call, "custom")
-            pending.foreign.add(place)
-            arguments = field_of(function, "input")
-        else:
-            arguments = field_of(function, "arguments")
-        name = field_of(function, "name") or ""
-        if name in foreign_names:
-            pending.foreign.add(place)
-        pending.calls.append(FunctionCallContent(field_of(call, "id") or unique_ids([None], place)[0], name, arguments))
-    return pending
+    calls, foreign = [], set()
+    for place, call in enumerate(_fields(message).get("tool_calls") or ()):
+        call = _fields(call)
+        function = call.get("function")
+        body = _fields(function or call.get("custom") or {})
+        name = body.get("name") or ""
+        if function is None or name in foreign_names:
+            foreign.add(place)
+        call_id = call.get("id") or unique_ids([None], place)[0]
+        calls.append(FunctionCallContent(call_id, name, body.get("arguments" if function else "input")))
+    return OpenCalls(calls, set(), foreign)
+
+
+def _fields(value: Any) -> Any:
+    """An SDK object's fields, or a dict itself."""
+    return getattr(value, "__dict__", None) or value
 
 
 def result_messages(results: list[FunctionResultContent]) -> list[Any]:

@@ -25,6 +25,7 @@ def record_reader(node: Node, site: Site) -> Read:
     readers: dict[str, Read] = {}
     untouched: dict[str, frozenset[type]] = {}
     null_is_default: set[str] = set()
+    floats: set[str] = set()
     names: list[str] = []
     required: list[list[str]] = []
     synonyms: list[list[str]] = []
@@ -35,11 +36,14 @@ def record_reader(node: Node, site: Site) -> Read:
         for key, is_direct in keys.items():
             schema = field["schema"] if is_direct else ANY
             readers[key], untouched[key] = site.reader(schema), site.untouched(schema)
+            if schema["type"] == "float" and not site.options.converters:
+                floats.add(key)
             if not is_required(field) and not site.graph.allows_none(schema):
                 null_is_default.add(key)
         names.append(next(iter(keys)))
         required += [list(keys)] if is_required(field) and not site.lenient else []
         synonyms += [list(keys)] if len(keys) > 1 and all(keys.values()) else []
+    max_depth = site.options.max_depth
     usually_required = frozenset(keys[0] for keys in required)
 
     extra = own_extra(node, site.config) or site.options.unknown_arguments
@@ -49,11 +53,12 @@ def record_reader(node: Node, site: Site) -> Read:
     left_to_pydantic = site.lenient and site.overrides["extra"] == "forbid"
 
     def read(value: Any, path: Path, faults: Faults) -> Any:
-        if (given := site.container(dict, value, path, faults)) is None:
+        given = value if type(value) is dict and len(path) < max_depth else site.container(dict, value, path, faults)
+        if given is None:
             return value
         result, unknown = given, False
         for key, item in given.items():
-            if type(item) in untouched.get(key, ()):
+            if type(item) in untouched.get(key, ()) or (type(item) is float and key in floats and item - item == 0):
                 continue
             mended: Any = _DROP
             if key in readers:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pydantic_core import SchemaValidator, ValidationError
+from pydantic_core import ValidationError
 
 from .._types.nodes import SCALAR_CLASSES, Graph, Node, children
 from .._types.options import SerializerOptions
@@ -32,10 +32,15 @@ class ArgumentValidator:
 
     def validate(self, given: str | Mapping[str, Any]) -> Values:
         """The values by parameter name. Those that were left out are absent."""
+        if isinstance(given, str) and (values := self.quick(given)) is not None:
+            return values
+        return self.carefully(given)
+
+    def carefully(self, given: str | Mapping[str, Any]) -> Values:
+        """`validate`, without trying the quick way."""
         if isinstance(given, str):
-            values = self.quick(given)
-            return self._careful(self.parse(given)) if values is None else values
-        if not isinstance(given, Mapping):
+            return self._careful(self.parse(given))
+        if type(given) is not dict and not isinstance(given, Mapping):
             raise TypeError(f"Arguments are a mapping or JSON text in a str, not {type(given).__name__}.")
         values = self._careful(given if type(given) is dict else dict(given))
         for key, name, cls in self._kept_as_they_are:
@@ -54,7 +59,7 @@ class ArgumentValidator:
         if len(faults) > MAX_FAULTS or (faults and self._is_tangled):
             raise refusal(faults)
         try:
-            values: Values = self._stopping.validate_python(data, **self._overrides)
+            values = self._validate_mended(data)
         except ValidationError as error:
             raise refusal(faults + self._further(error, data, faults)) from None
         except Exception:
@@ -101,9 +106,10 @@ class ArgumentValidator:
         return root_reader(self._graph, self._options, self._overrides, self._exact)
 
     @functools.cached_property
-    def _stopping(self) -> SchemaValidator:
+    def _validate_mended(self) -> Callable[[Any], Values]:
         graph = stop_early(self._graph)
-        return graph.validator(graph.root)
+        overrides = {name: value for name, value in self._overrides.items() if value is not None}
+        return functools.partial(graph.validator(graph.root).validate_python, **overrides)
 
     @functools.cached_property
     def _kept_as_they_are(self) -> list[tuple[str, str, type]]:

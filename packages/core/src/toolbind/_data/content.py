@@ -200,7 +200,7 @@ class FunctionResultContent(AIContent):
     @property
     def contents(self) -> list[AIContent] | None:
         """The result as a list of content, or None when it is ordinary data."""
-        return None if self._result is _UNREAD else as_contents(self._result)
+        return None if self._result is _UNREAD or self._result is self._text else as_contents(self._result)
 
     @property
     def text(self) -> str:

@@ -87,5 +87,6 @@ class ChatResponse(Jsonable):
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        usage = Usage(**data["usage"]) if data.get("usage") else None
+        counts = data.get("usage")
+        usage = Usage(counts["input_tokens"], counts["output_tokens"]) if counts else None
         return cls(map(ChatMessage.from_dict, data["messages"]), usage, data.get("model"))

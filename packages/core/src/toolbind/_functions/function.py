@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from .._arguments.validation import ArgumentValidator
@@ -135,10 +135,13 @@ class AIFunction(AIFunctionDeclaration):
             cancellation.raise_if_cancelled()
         return Unmarshalled(self.invoke(prepared[1], cancellation))
 
-    async def _arun(self, prepared: Prepared, cancellation: CancellationToken | None) -> Marshalled:
+    def _arun(self, prepared: Prepared, cancellation: CancellationToken | None) -> Awaitable[Marshalled]:
+        async def run() -> Marshalled:
+            return Unmarshalled(await guarded(self.ainvoke(prepared[1], cancellation), cancellation))
+
         if cancellation is not None:
             cancellation.raise_if_cancelled()
-        return Unmarshalled(await guarded(self.ainvoke(prepared[1], cancellation), cancellation))
+        return run()
 
     def _marshalled(self, result: Marshalled) -> Marshalled:
         return self._untyped.marshal(result.value) if type(result) is Unmarshalled else result

@@ -126,10 +126,12 @@ class Parameter:
         for item in (*self._metadata, self.essence):
             cls = get_origin(item) or item
             bases = (cls if isinstance(cls, type) else type(cls)).__mro__
-            if any(base.__name__.endswith("InjectedToolArg") for base in bases):
+            if bases[0].__name__ == "RunnableConfig" or any(
+                base.__name__.endswith("InjectedToolArg") for base in bases
+            ):
                 raise DefinitionError(
                     f"{self.label} uses {bases[0].__name__}, which only LangChain fills in. Use FromContext[...] for "
-                    "your own values, or FromServices[ToolRuntime] for LangChain's state, store and call id."
+                    "your own values, and FromServices[ToolRuntime] or FromServices[RunnableConfig] for LangChain's."
                 )
 
 

@@ -64,7 +64,8 @@ class Plan:
         self._positional = _positional(self._parameters, source.takes_keywords)
         self.is_simple = not (self._trusted or self._hooked or self._field_defaults)
         """The validated values are all that the function needs."""
-        self.by_keyword = not (self._positional or self.token_names)
+        self.by_keyword = not (self._positional or self.token_names or self._is_open)
+        """The values are the function's keyword arguments as they stand."""
         self._is_return_resolved = False
         self._resolve_return()
 
@@ -232,10 +233,10 @@ class Plan:
         return {name: _previewed(chosen[name]) for name in (*visible, *chosen) if name in chosen}
 
     def call(self, function: Any, values: Values, token: CancellationToken | None) -> Any:
-        if self._is_open and not self._rest:
-            values = {each.name: values[each.name] for each in self._parameters if each.name in values}
         if self.by_keyword:
             return function(**values)
+        if self._is_open and not self._rest:
+            values = {each.name: values[each.name] for each in self._parameters if each.name in values}
         if self.token_names and token is None:
             token = CancellationToken()
         keywords: Values = {**values, **dict.fromkeys(self.token_names, token)}

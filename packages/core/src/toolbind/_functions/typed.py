@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import types
-from collections.abc import AsyncIterable, Callable, Mapping
+from collections.abc import AsyncIterable, Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from .._concurrency import finish_now, guarded, linked, run_in_thread, run_sync, serves_a_loop
 from .._data.cancellation import CancellationToken
 from .._data.errors import DefinitionError
-from .._results.marshalling import Marshalled, Unmarshalled, to_value
+from .._results.marshalling import Marshalled, Marshaller, Unmarshalled, to_text, to_value
 from .._types.hints import is_importable
 from .._types.json_schemas import drop_placeholder_nulls
 from .binding import CheckedArguments, Services
@@ -44,6 +44,7 @@ class TypedAIFunction(AIFunction, Generic[P, R]):
         self._timeout = options.get("timeout")
         self._serializer_options = options.get("serializer_options") or DEFAULT_SERIALIZER_OPTIONS
         self._on_thread = options.get("run_in_thread", True) and not planner.source.is_async
+        self._is_unguarded = planner.source.is_async and self._timeout is None and self._create_instance is None
         self.name = options.get("name") or planner.source.name
         self.additional_properties = dict(options.get("additional_properties") or {})
         self.requires_approval = options.get("requires_approval", False)
@@ -121,6 +122,35 @@ class TypedAIFunction(AIFunction, Generic[P, R]):
     ) -> Any:
         return to_value(await self._arun(self._from_arguments(arguments), cancellation))
 
+    async def ainvoke_json(
+        self,
+        text: str,
+        *,
+        services: Services | None = None,
+        context: Mapping[str, Any] | None = None,
+        cancellation: CancellationToken | None = None,
+    ) -> Any:
+        direct = self._direct
+        if direct is None or cancellation is not None:
+            return to_text(self._marshalled(await self._arun(self._prepare(text, services, context), cancellation)))
+        quick, verbatim, marshaller = direct
+        values = quick(text)
+        result = await self.__wrapped__(**(self._plan.validator.carefully(text) if values is None else values))
+        if type(result) is str:
+            if len(result) <= verbatim and result.isascii():
+                return result
+        elif type(result) in marshaller.ordinary:
+            return marshaller.writer.to_json(result).decode()
+        return to_text(await self._settle(result, None))
+
+    @functools.cached_property
+    def _direct(self) -> tuple[Callable[[str], Values | None], int, Marshaller] | None:
+        """For an async function with nothing to inject or to guard, where each Python call is a tenth of the cost."""
+        plan = self._plan
+        is_bare = self._is_unguarded and self._marshal_result is None and plan.is_simple and plan.by_keyword
+        is_awaited = inspect.iscoroutinefunction(self.__wrapped__)
+        return (plan.validator.quick, plan.marshaller.verbatim, plan.marshaller) if is_bare and is_awaited else None
+
     def _from_arguments(self, arguments: Mapping[str, Any] | None) -> Prepared:
         earlier = arguments.recall(self) if type(arguments) is CheckedArguments else None
         return earlier or self._prepare({} if arguments is None else arguments, None, None)
@@ -153,13 +183,18 @@ class TypedAIFunction(AIFunction, Generic[P, R]):
             cancellation.raise_if_cancelled()
         # Under a sync wrapper the caller may still be async, and it must not wait for a function that overruns.
         if self._plan.source.is_async or (self._timeout is not None and self._on_thread and serves_a_loop()):
-            return run_sync(self._arun(prepared, cancellation))
+            return run_sync(self._guarded(prepared, cancellation))
         if self._timeout is None or not self._plan.token_names:
             return self._work(prepared, cancellation)
         with linked(cancellation, self._timeout) as token:
             return self._work(prepared, token)
 
-    async def _arun(self, prepared: Prepared, cancellation: CancellationToken | None) -> Marshalled:
+    def _arun(self, prepared: Prepared, cancellation: CancellationToken | None) -> Awaitable[Marshalled]:
+        if cancellation is None and self._is_unguarded:
+            return self._settle(self._plan.call(self.__wrapped__, prepared[0], None), None)
+        return self._guarded(prepared, cancellation)
+
+    async def _guarded(self, prepared: Prepared, cancellation: CancellationToken | None) -> Marshalled:
         if cancellation is not None:
             cancellation.raise_if_cancelled()
         if self._on_thread:
@@ -213,7 +248,9 @@ class TypedAIFunction(AIFunction, Generic[P, R]):
 
     async def _settle(self, result: Any, token: CancellationToken | None) -> Marshalled:
         marshaller = self._plan.marshaller
-        while type(result) not in marshaller.ordinary and inspect.isawaitable(result):
+        while type(result) is types.CoroutineType or (
+            type(result) not in marshaller.ordinary and inspect.isawaitable(result)
+        ):
             result = await result
         if self._marshal_result is not None:
             result = self._marshal_result(result, self._plan.declared_type, token or CancellationToken())

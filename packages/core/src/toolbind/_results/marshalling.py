@@ -110,11 +110,13 @@ class Marshaller:
         self.may_be_content = self.declares_content or Any in arms or object in arms
         # An annotated string may have a serializer of its own, such as one that masks it.
         self._is_annotated = bool(essence(declared)[1])
+        self.verbatim = -1 if self._is_annotated else self._limit
+        """An ASCII string up to this length is its own result."""
         self.ordinary: set[object] = {str, int, float, bool, type(None), dict, *([] if self.may_be_content else [list])}
         """Classes known to be neither awaitable, lazy nor content. Asking a pydantic model is slow."""
 
     @functools.cached_property
-    def _writer(self) -> Writer:
+    def writer(self) -> Writer:
         writer = Writer(self._declared, self._options)
         if hasattr(writer.usual, "__pydantic_serializer__") and not self.may_be_content:
             self.ordinary.add(writer.usual)
@@ -126,18 +128,20 @@ class Marshaller:
 
     def marshal(self, result: Any) -> Marshalled:
         if type(result) is str:
-            return self._text(self._writer.to_data(result) if self._is_annotated else result)
+            if len(result) <= self.verbatim and result.isascii():
+                return result
+            return self._text(self.writer.to_data(result) if self._is_annotated else result)
         if (passes := passthrough.get()) and passes(result):
             return AsIs(result)
         if type(result) in self.ordinary:
-            return self._writer.to_json(result)
+            return self.writer.to_json(result)
         if isinstance(result, Iterator):
             return self._drain(result)
         if self.may_be_content and (content := self._content(result)):
             return content
-        if isinstance(result, str) and type(text := self._writer.to_data(result)) is str:
+        if isinstance(result, str) and type(text := self.writer.to_data(result)) is str:
             return self._text(text)
-        return self._writer.to_json(result)
+        return self.writer.to_json(result)
 
     def _drain(self, result: Iterator[Any]) -> Marshalled:
         collected = Collected(self._limit)
@@ -163,7 +167,7 @@ class Marshaller:
         if self.may_be_content and _is_content_list(batch):
             collected.add(batch, sum(map(_weight, batch)))
         elif batch:
-            collected.add(self._writer.to_data(batch))
+            collected.add(self.writer.to_data(batch))
         return bool(batch)
 
     def _listed(self, items: list[Any]) -> Marshalled:

@@ -135,7 +135,11 @@ class Reshaped:
         shape = self._graph.bare(shape["schema"]) if shape["type"] == "nullable" else shape
         shaped = self._shape(node, config)
         if shape["type"] not in (*_CLASSES, "typed-dict"):
-            return shaped
+            if self._is_delicate(node) or any(
+                "serialization" in each or each["type"] in _CONTAINERS for each in self._graph.walk(node)
+            ):
+                return shaped
+            return {"type": "union", "choices": [shaped, _by(self._writer.by_own_type)]}  # a scalar, or else a misfit
         return _by(lambda value: value if fits(self._graph, node, value) else self._own(value), shaped)
 
     def _all_fit(self, node: Node) -> Callable[[Any], bool]:
@@ -165,8 +169,16 @@ class Reshaped:
             return _by(self._writer.by_own_type)
         all_fit, listed = self._all_fit(items), {"type": "list", "items_schema": items}
 
+        usual = self._graph.bare(items).get("cls")
+
         def check(value: Any) -> Any:
-            if type(value) is not list:
+            if type(value) is list:
+                for item in value:
+                    if type(item) is not usual:
+                        break
+                else:
+                    return value
+            else:
                 if not is_collection(value):
                     return self._own(value)
                 if isinstance(value, Iterator):
@@ -196,9 +208,15 @@ class Reshaped:
         shapes = [(self._graph.bare(arm), arm) for arm in options]
         by_class = {shape["cls"]: arm for shape, arm in reversed(shapes) if shape["type"] in _CLASSES}
 
+        exclude_none, rest = self._writer.options.exclude_none, self._writer.settings["fallback"]
+        known: dict[type, SchemaSerializer] = {}
+
         def write(value: Any) -> Any:
-            if arm := by_class.get(type(value)) or best_arm(self._graph, options, value):
-                return self._serializer(arm).to_python(value, mode="json", **self._writer.settings)
-            return self._writer.by_own_type(value)
+            if (serializer := known.get(type(value))) is None:
+                if not (arm := by_class.get(type(value)) or best_arm(self._graph, options, value)):
+                    return self._writer.by_own_type(value)
+                serializer = self._serializer(arm)
+                known.update({type(value): serializer} if type(value) in by_class else {})
+            return serializer.to_python(value, mode="json", exclude_none=exclude_none, warnings=False, fallback=rest)
 
         return _by(write)

@@ -49,6 +49,7 @@ class Writer:
             "ser_json_inf_nan": "strings",
             "serialize_by_alias": options.by_alias,
         }
+        self._exclude_none, self._fallback = options.exclude_none, self._rest
         self.settings: dict[str, Any] = {
             "exclude_none": options.exclude_none,
             "warnings": False,
@@ -73,9 +74,7 @@ class Writer:
                 serializer = self._declared.root
             else:
                 serializer, value = self._untyped, self.by_own_type(value)
-            text = serializer.to_json(
-                value, exclude_none=self.options.exclude_none, warnings=False, fallback=self._rest
-            )
+            text = serializer.to_json(value, exclude_none=self._exclude_none, warnings=False, fallback=self._fallback)
         except (ValueError, TypeError, RecursionError) as error:
             text = self._with_escapes(value, error, can_retry=drained == self._drained)
         if len(text) > self.options.max_result_bytes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Container, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._arguments.faults import shorten
@@ -36,6 +36,7 @@ class Batch:
         self._toolset = toolset
         self._cancellation = cancellation
         self._calls = calls = list(calls)
+        self._trace = tracing.configured()
         self._digest: bytes | None = None
         self.jobs: list[Job] = []
         self.waiting: list[tuple[Job, ApprovalRequest]] = []
@@ -49,7 +50,7 @@ class Batch:
                 continue
             job.function = function
             try:
-                if not isinstance(call.arguments, str | Mapping):
+                if not isinstance(call.arguments, (str, Mapping)):
                     raise ArgumentError("The arguments must be a JSON object.")
                 job.prepared = function._prepare(call.arguments, toolset._services, toolset._context)
                 if rules := function._approval_rules():
@@ -89,7 +90,8 @@ class Batch:
             self._decide(job, await guarded(answer, self._cancellation) if inspect.isawaitable(answer) else answer)
 
     def run(self) -> list[FunctionResultContent]:
-        self.approve()
+        if self.waiting:
+            self.approve()
         try:
             for job in self.jobs:
                 self.run_job(job)
@@ -103,8 +105,11 @@ class Batch:
         if self.waiting:
             await self.aapprove()
         try:
-            for group in self.groups():
-                await self.arun_group(group)
+            if len(self.jobs) == 1:
+                await self._arun_job(self.jobs[0])
+            else:
+                for group in self.groups():
+                    await self.arun_group(group)
             self._raise_if_cancelled()
         except OperationCancelled as error:
             error.results = self.results()
@@ -126,10 +131,18 @@ class Batch:
 
     def run_job(self, job: Job) -> None:
         self._raise_if_cancelled()
-        with tracing.span(job):
-            if job.result is None:
-                job.run(self._cancellation)
-            job.started = True
+        if self._trace is None:
+            return job.run(self._cancellation)
+        with tracing.span(self._trace, job):
+            job.run(self._cancellation)
+
+    def _arun_job(self, job: Job) -> Awaitable[None]:
+        self._raise_if_cancelled()
+        return job.arun(self._cancellation) if self._trace is None else self._arun_traced(job)
+
+    async def _arun_traced(self, job: Job) -> None:
+        with tracing.span(self._trace, job):
+            await job.arun(self._cancellation)
 
     async def arun_group(self, group: list[Job]) -> None:
         if len(group) == 1 or self._toolset._max_concurrency == 1:
@@ -144,11 +157,7 @@ class Batch:
 
     async def _arun_each(self, jobs: Iterable[Job]) -> None:
         for job in jobs:
-            self._raise_if_cancelled()
-            with tracing.span(job):
-                if job.result is None:
-                    await job.arun(self._cancellation)
-                job.started = True
+            await self._arun_job(job)
 
     def _raise_if_cancelled(self) -> None:
         if self._cancellation is not None:
@@ -156,10 +165,13 @@ class Batch:
 
     def results(self) -> list[FunctionResultContent]:
         """One for each call that has started. One that was cut short says so, and so is never run again."""
+        results = []
         for job in self.jobs:
-            if job.result is None and job.started:
-                job.refuse(INTERRUPTED)
-        return [job.result for job in self.jobs if job.started and job.result]
+            if job.started:
+                if job.result is None:
+                    job.refuse(INTERRUPTED)
+                results.append(job.result)
+        return results  # type: ignore[return-value]
 
 
 def _applies(rule: Any, arguments: Mapping[str, Any]) -> bool:

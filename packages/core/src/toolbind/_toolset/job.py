@@ -10,7 +10,7 @@ from .._data.content import AIContent, FunctionCallContent, FunctionResultConten
 from .._data.errors import ArgumentError, OperationCancelled, ResultError, ToolError, ToolTimeout
 from .._data.jsonable import encodable
 from .._functions.function import AIFunction, Prepared
-from .._results.marshalling import Marshalled, passthrough
+from .._results.marshalling import Marshalled, Unmarshalled, passthrough
 from .._results.writer import TooLarge
 
 if TYPE_CHECKING:
@@ -59,6 +59,8 @@ class Job:
 
     def run(self, cancellation: CancellationToken | None) -> None:
         self.started = True
+        if self.result is not None:
+            return
         mark = self.toolset._passthrough and passthrough.set(self.toolset._passthrough)
         try:
             self._succeed(self.function._run(self.prepared, cancellation))
@@ -70,6 +72,8 @@ class Job:
 
     async def arun(self, cancellation: CancellationToken | None) -> None:
         self.started = True
+        if self.result is not None:
+            return
         mark = self.toolset._passthrough and passthrough.set(self.toolset._passthrough)
         try:
             self._succeed(await self.function._arun(self.prepared, cancellation))
@@ -80,12 +84,12 @@ class Job:
                 passthrough.reset(mark)
 
     def _succeed(self, result: Marshalled) -> None:
-        if not isinstance(result, bytes | str):
+        if type(result) is Unmarshalled:
             result = self.function._marshalled(result)
-        if isinstance(result, bytes):
-            self.result = FunctionResultContent(self.call.call_id, text=result.decode())
-        elif isinstance(result, str):
+        if isinstance(result, str):
             self.result = FunctionResultContent(self.call.call_id, result, result)
+        elif isinstance(result, bytes):
+            self.result = FunctionResultContent(self.call.call_id, text=result.decode())
         else:
             value: Any = result.value
             passes = self.toolset._passthrough

@@ -9,18 +9,19 @@ from typing import Any
 from .._data.jsonable import dump_json
 from .job import Job
 
-_NO_SPAN = contextlib.nullcontext()
 
-
-def span(job: Job) -> contextlib.AbstractContextManager[None]:
+def configured() -> Any:
+    """The `opentelemetry.trace` module, or None if spans would go nowhere."""
     trace = sys.modules.get("opentelemetry.trace")  # whoever configures it has imported it
-    if trace is None or isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider | trace.NoOpTracerProvider):
-        return _NO_SPAN
-    return _span(trace, job)
+    is_idle = trace is None or type(trace.get_tracer_provider()) in (
+        trace.ProxyTracerProvider,
+        trace.NoOpTracerProvider,
+    )
+    return None if is_idle else trace
 
 
 @contextlib.contextmanager
-def _span(trace: Any, job: Job) -> Iterator[None]:
+def span(trace: Any, job: Job) -> Iterator[None]:
     call, tool = job.call, job.toolset._tools.get(job.call.name)
     attributes = {
         "gen_ai.operation.name": "execute_tool",

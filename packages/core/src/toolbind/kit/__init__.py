@@ -13,6 +13,7 @@ from ._extras import needs_extra
 from ._loop import StreamEvent, ToolLoop
 from ._names import WireNames, wire_names
 from ._openai_rules import OPENAI_STRICT
+from ._streams import AsyncStream, Stream
 from ._strict import StrictRules, strict_schema, why_not_strict
 from ._tools import Tools, adapt, as_toolset, pending_approvals, split_tools
 from ._wire import answered_positions, field_of, loose_schema, media_kind, plain, unique_ids
@@ -20,9 +21,11 @@ from ._wire import answered_positions, field_of, loose_schema, media_kind, plain
 __all__ = [
     "OPENAI_STRICT",
     "Assembler",
+    "AsyncStream",
     "Dialect",
     "OpenCalls",
     "Reply",
+    "Stream",
     "StreamEvent",
     "StrictRules",
     "ToolLoop",

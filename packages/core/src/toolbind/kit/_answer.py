@@ -48,9 +48,10 @@ def _batch(
 ) -> Batch:
     names = wire_names(toolset)
     calls = names.route(pending.calls)
-    skipped = (
-        pending.foreign | pending.answered | {place for place, call in enumerate(calls) if _declaration(toolset, call)}
-    )
+    skipped = pending.foreign | pending.answered
+    for place, call in enumerate(calls):
+        if _declaration(toolset, call):
+            skipped.add(place)
     return Batch(toolset, calls, approvals, cancellation, skipped, names.by_name.values())
 
 
