@@ -176,7 +176,7 @@ ACCEPTED = [
 ]
 
 
-@pytest.mark.parametrize(("hint", "text", "expected"), ACCEPTED, ids=repr)
+@pytest.mark.parametrize(("hint", "text", "expected"), ACCEPTED)
 def test_accepted(hint, text, expected):
     assert repr(read(hint, text)) == repr(expected)
     if "Decimal" not in repr(expected):
@@ -224,7 +224,7 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize(("hint", "text"), [(hint, text) for hint in REFUSED for text in REFUSED[hint]], ids=repr)
+@pytest.mark.parametrize(("hint", "text"), [(hint, text) for hint in REFUSED for text in REFUSED[hint]])
 def test_refused(hint, text):
     assert "http" not in refusal(hint, text)
 
@@ -307,7 +307,6 @@ def test_an_error_is_short(hint, value):
         (Colour, Colour.RED),
         (int, Level.LOW),
     ],
-    ids=repr,
 )
 def test_a_value_of_the_right_type_is_the_same_object(hint, value):
     assert taking(hint).invoke({"value": value}) is value

@@ -207,7 +207,6 @@ def test_nothing_hidden_is_shown(hint, value, container):
         (Any, Box[Any](item=Login("a", SECRET))),
         (dict[str, Any], {"rows": [{"login": Login("a", SECRET)}]}),
     ],
-    ids=repr,
 )
 def test_more_ways_to_hide(hint, value):
     assert SECRET not in giving(value, hint).invoke_json("")
@@ -279,7 +278,7 @@ CYCLE.append(CYCLE)
 
 
 @pytest.mark.parametrize("hint", [..., list[int], Public])
-@pytest.mark.parametrize("value", [object(), [object()], {object(): 1}, CYCLE, dict], ids=repr)
+@pytest.mark.parametrize("value", [object(), [object()], {object(): 1}, CYCLE, dict])
 def test_what_has_no_json_form_is_a_result_error(value, hint):
     with pytest.raises(ResultError):
         giving(value, hint).invoke_json("")

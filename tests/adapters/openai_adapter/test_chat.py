@@ -121,3 +121,9 @@ def test_a_script_takes_toolbinds_own_types_and_says_when_it_has_run_out():
     with pytest.raises(RunError, match="no reply for request 2") as caught:
         chat.run(client, [ping], model="m", messages=question())
     assert caught.value.run.messages[-1] == {"role": "tool", "tool_call_id": "x", "content": "pong"}
+
+
+def test_the_callers_extra_body_goes_out_beside_the_tools():
+    extra = {"top_k": 5}
+    _, (request,) = CHAT.run(["Done."], [ping], extra_body=extra)
+    assert (request["top_k"], request["tools"], extra) == (5, chat.definitions([ping]), {"top_k": 5})

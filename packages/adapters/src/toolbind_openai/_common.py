@@ -44,14 +44,17 @@ def argument_text(arguments: Any, is_cut_off: bool = False) -> str:
     return arguments if arguments.strip() else "{}"
 
 
-def with_wire_names(params: Json, names: WireNames) -> Json:
-    """`params`, with the tools that `tool_choice` names under their wire names."""
+def with_tools(params: Json, definitions: list[Any], names: WireNames) -> Json:
+    """`params`, with the definitions, and with the tools that `tool_choice` names under their wire names."""
 
     def rename(value: Any) -> Any:
         if isinstance(value, Mapping):
             return {key: names.wire(item) if key == "name" else rename(item) for key, item in value.items()}
         return list(map(rename, value)) if isinstance(value, list | tuple) else value
 
+    if definitions:
+        # They are plain JSON already. As `tools=`, the SDK would walk them on each turn, for a quarter of its time.
+        params = params | {"extra_body": {"tools": definitions, **(params.get("extra_body") or {})}}
     return params | {"tool_choice": rename(params["tool_choice"])} if "tool_choice" in params else params
 
 

@@ -15,7 +15,7 @@ from openai.types.chat.chat_completion import Choice
 from toolbind import CancellationToken, Toolset, kit
 
 from ._chat_dialect import CUT_OFF, ChatDialect, calls_of, result_messages, sendable
-from ._common import function_definitions, hosted_names, with_wire_names
+from ._common import function_definitions, hosted_names, with_tools
 from ._transcript import transcript
 
 __all__ = ["aanswer", "answer", "arun", "astream", "definitions", "run", "stream", "transcript"]
@@ -85,7 +85,7 @@ def _loop(
         raise TypeError('messages is a list, such as [{"role": "user", "content": "..."}].')
     toolset, hosted = kit.split_tools(tools)
     offered = definitions([toolset, *hosted], strict=strict)
-    params = with_wire_names(params, kit.wire_names(toolset)) | ({"tools": offered} if offered else {})
+    params = with_tools(params, offered, kit.wire_names(toolset))
     dialect, history = ChatDialect(client, hosted_names(hosted)), list(map(sendable, kit.plain(messages)))
     return kit.ToolLoop[Any](dialect, toolset, history, params, max_turns, approvals, cancellation)
 

@@ -8,7 +8,7 @@ from openai.types.responses import Response, ResponseInputItemParam, ToolParam
 
 from toolbind import CancellationToken, DefinitionError, Toolset, kit
 
-from ._common import Json, function_definitions, hosted_names, with_wire_names
+from ._common import Json, function_definitions, hosted_names, with_tools
 from ._responses_dialect import (
     ResponsesDialect,
     calls_of,
@@ -93,7 +93,7 @@ def _loop(
         stored = _already_in_conversation(history) if "conversation" in state else 0
     elif stored > len(history):
         raise DefinitionError("With a run's `**state`, `input` must be all of its `messages`, and then what is new.")
-    params = with_wire_names(params, kit.wire_names(toolset)) | ({"tools": offered} if offered else {})
+    params = with_tools(params, offered, kit.wire_names(toolset))
     dialect = ResponsesDialect(client, hosted_names(hosted), state, stored if state else 0)
     return kit.ToolLoop[Any](dialect, toolset, history, params, max_turns, approvals, cancellation)
 
