@@ -30,10 +30,12 @@ def test_every_export_is_in_the_reference():
 def test_importing_is_cheap():
     heavy = "jinja2 jsonschema langchain_core nltk numpy openai rich sacrebleu scipy sqlite3 typer yaml"
     script = f"""
-import sys, pytest_toolbind_eval
+import sys
+preloaded = set(sys.modules)  # by coverage, for one
+import pytest_toolbind_eval
 assert not {{"toolbind", "toolbind_eval", "pydantic"}} & set(sys.modules)
 import toolbind_eval
-print(set({heavy.split()}) & set(sys.modules))
+print(set({heavy.split()}) & set(sys.modules) - preloaded)
 """
     assert output_of("-c", script).strip() == "set()"
 

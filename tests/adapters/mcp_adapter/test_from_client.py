@@ -100,7 +100,9 @@ async def test_their_tools_in_the_openai_loop(connect, theirs):
 
     async with connect(theirs) as client:
         model = async_scripted_client([call_add, "Three."])
-        run = await chat.arun(model, await from_client(client), model="m", messages=[])
+        run = await chat.arun(
+            model, await from_client(client), model="m", messages=[{"role": "user", "content": "Go."}]
+        )
     added, invalid, refused = (message["content"] for message in run.messages if message["role"] == "tool")
     assert (added, run.text) == ("3", "Three.")
     assert "valid integer" in invalid
@@ -225,7 +227,9 @@ async def test_a_client_that_isnt_open(theirs):
 def test_from_sync_code(connect, theirs):
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(connect(theirs)) as client:
         tools = portal.call(tools_of, client)
-        run = chat.run(scripted_client([("record", {}), "Done."]), tools, model="m", messages=[])
+        run = chat.run(
+            scripted_client([("record", {}), "Done."]), tools, model="m", messages=[{"role": "user", "content": "Go."}]
+        )
         assert run.messages[1]["content"] == '{"result":1}'
         assert asyncio.run(tools["math.add"].ainvoke({"a": 1})) == 2
     with pytest.raises(BindingError, match="is closed"):

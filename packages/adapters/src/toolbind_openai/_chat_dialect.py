@@ -27,13 +27,12 @@ _NOT_FOR_REQUESTS = ("annotations", "parsed", "parsed_arguments", "index")
 class ChatDialect(Dialect[Any]):
     transcript = staticmethod(transcript)
 
-    def __init__(self, client: Any, foreign_names: Container[str]) -> None:
+    def __init__(self, client: Any, offered: set[str], foreign_names: Container[str]) -> None:
         self._client, self._foreign_names = client, foreign_names
-        self._offered: set[str] = set()
+        self._offered = offered
 
     def send(self, messages: list[Json], params: Json, stream: bool) -> Any:
         if stream:
-            self._offered = {tool["function"]["name"] for tool in params.get("tools", ()) if "function" in tool}
             params = {"stream": True, "stream_options": {"include_usage": True}} | params
         return self._client.chat.completions.create(messages=list(messages), **params)
 

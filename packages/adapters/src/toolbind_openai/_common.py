@@ -27,9 +27,8 @@ def function_definitions(toolset: Toolset, strict: bool | None) -> Iterator[Json
         }
 
 
-def hosted_names(hosted: Iterable[Mapping[str, Any]]) -> set[str]:
-    """Functions that the caller defined as dicts, and so answers too."""
-    return {tool.get("function", tool).get("name") for tool in hosted if tool.get("type") == "function"}
+def function_names(definitions: Iterable[Mapping[str, Any]]) -> set[str]:
+    return {tool.get("function", tool).get("name") for tool in definitions if tool.get("type") == "function"}
 
 
 def argument_text(arguments: Any, is_cut_off: bool = False) -> str:

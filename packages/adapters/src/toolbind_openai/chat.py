@@ -15,7 +15,7 @@ from openai.types.chat.chat_completion import Choice
 from toolbind import CancellationToken, Toolset, kit
 
 from ._chat_dialect import CUT_OFF, ChatDialect, calls_of, result_messages, sendable
-from ._common import function_definitions, hosted_names, with_tools
+from ._common import function_definitions, function_names, with_tools
 from ._transcript import transcript
 
 __all__ = ["aanswer", "answer", "arun", "astream", "definitions", "run", "stream", "transcript"]
@@ -61,7 +61,7 @@ def _read(tools: kit.Tools, reply: Any) -> tuple[Toolset, kit.OpenCalls, bool]:
     if not isinstance(reply, ChatCompletionMessage):
         choice = (kit.field_of(reply, "choices") or [reply])[0]
         reply, is_cut_off = kit.field_of(choice, "message") or choice, kit.field_of(choice, "finish_reason") in CUT_OFF
-    return toolset, calls_of(reply, hosted_names(hosted) if hosted else ()), is_cut_off
+    return toolset, calls_of(reply, function_names(hosted) if hosted else ()), is_cut_off
 
 
 def _loop(
@@ -86,7 +86,8 @@ def _loop(
     toolset, hosted = kit.split_tools(tools)
     offered = definitions([toolset, *hosted], strict=strict)
     params = with_tools(params, offered, kit.wire_names(toolset))
-    dialect, history = ChatDialect(client, hosted_names(hosted)), list(map(sendable, kit.plain(messages)))
+    dialect = ChatDialect(client, function_names(offered), function_names(hosted))
+    history = list(map(sendable, kit.plain(messages)))
     return kit.ToolLoop[Any](dialect, toolset, history, params, max_turns, approvals, cancellation)
 
 

@@ -8,7 +8,7 @@ from openai.types.responses import Response, ResponseInputItemParam, ToolParam
 
 from toolbind import CancellationToken, DefinitionError, Toolset, kit
 
-from ._common import Json, function_definitions, hosted_names, with_tools
+from ._common import Json, function_definitions, function_names, with_tools
 from ._responses_dialect import (
     ResponsesDialect,
     calls_of,
@@ -62,7 +62,7 @@ def _read(tools: kit.Tools, response: Any) -> tuple[Sequence[Any], tuple[Toolset
     response = {"output": response} if isinstance(response, list | tuple) else response
     if (items := kit.field_of(response, "output")) is None:
         raise TypeError("Pass a response, or the list of its output items.")
-    return items, (toolset, calls_of(items, hosted_names(hosted)), is_cut_off(response))
+    return items, (toolset, calls_of(items, function_names(hosted)), is_cut_off(response))
 
 
 def _loop(
@@ -94,7 +94,7 @@ def _loop(
     elif stored > len(history):
         raise DefinitionError("With a run's `**state`, `input` must be all of its `messages`, and then what is new.")
     params = with_tools(params, offered, kit.wire_names(toolset))
-    dialect = ResponsesDialect(client, hosted_names(hosted), state, stored if state else 0)
+    dialect = ResponsesDialect(client, function_names(hosted), state, stored if state else 0)
     return kit.ToolLoop[Any](dialect, toolset, history, params, max_turns, approvals, cancellation)
 
 
