@@ -230,7 +230,7 @@ def test_from_sync_code(connect, theirs):
         run = chat.run(
             scripted_client([("record", {}), "Done."]), tools, model="m", messages=[{"role": "user", "content": "Go."}]
         )
-        assert run.messages[1]["content"] == '{"result":1}'
+        assert run.messages[2]["content"] == '{"result":1}'
         assert asyncio.run(tools["math.add"].ainvoke({"a": 1})) == 2
     with pytest.raises(BindingError, match="is closed"):
         tools["rows"].invoke()
