@@ -16,7 +16,19 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType, NotReq
 
 import pydantic
 import pytest
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    Json,
+    OnErrorOmit,
+    SecretStr,
+    WrapValidator,
+    model_validator,
+)
 
 from core.support import SECRET, read, refusal, taking
 from toolbind import AIFunctionArguments, ArgumentError, Converter, DefinitionError, SerializerOptions, ai_function
@@ -422,3 +434,85 @@ def test_a_validator_that_trips_is_the_developers_fault_only_if_the_arguments_ar
     assert "value.start" in refusal(Span, '{"start": "x", "end": 1}')
     with pytest.raises(ZeroDivisionError):
         read(Span, '{"start": 0, "end": 1}')
+
+
+class Pair(BaseModel):
+    count: int = Field(validation_alias=AliasPath("pair", 0))
+    day: dt.date = Field(validation_alias=AliasPath("pair", -1, "day"))
+
+
+class Twins(BaseModel):
+    first: int = Field(alias="n")
+    second: float = Field(alias="n")
+
+
+class Initialised(BaseModel):
+    size: int = 0
+
+    def __init__(self, **fields):
+        super().__init__(**fields)
+
+
+class Answer(enum.Enum):
+    YES = "yes"
+    UNKNOWN = None
+
+
+@dataclasses.dataclass
+class Survey:
+    answer: Answer = Answer.YES
+
+
+def zero_if_invalid(value, handler):
+    try:
+        return handler(value)
+    except pydantic.ValidationError:
+        return 0
+
+
+@pytest.mark.parametrize("text", ['{"count": "2", "day": "2030-01-02"}', '{"pair": ["2", {"day": "2030-01-02"}]}'])
+def test_a_field_with_an_alias_path_is_taken_by_its_path_or_as_the_schema_shows_it(text):
+    assert taking(Pair).json_schema["properties"]["value"]["required"] == ["count", "day"]
+    assert dict(read(Pair, text)) == {"count": 2, "day": DAY}
+
+
+@pytest.mark.parametrize(
+    ("hint", "text", "fault"),
+    [
+        (Pair, '{"pair": [true, {"day": "2030-01-02"}]}', "pair[0]: expected an integer"),
+        (Pair, '{"pair": [1, {"day": "0"}]}', "day: expected a date"),
+        (Pair, '{"pair": []}', "required"),
+        (Pair, '{"count": 1, "pair": [2, {"day": "2030-01-02"}]}', "sent twice"),
+        (Twins, '{"n": 1, "n": 2}', "duplicate key"),
+        (Twins, '{"n": 1, "m": 2}', "unknown name"),
+        (Twins, '{"n": true}', "expected an integer"),
+        (Initialised, '{"size": true}', "expected an integer"),
+        (Initialised, '{"sise": 1}', "unknown name"),
+        (Json[list[int]], '"[true]"', "expected an integer"),
+        (Json[dict[str, int]], json.dumps('{"a": 1, "a": 2}'), "duplicate keys"),
+        (Json[int], "1", "JSON input should be string"),
+        (Annotated[Decimal, Field(allow_inf_nan=True)], "NaN", "not valid JSON"),
+        (complex, '"nan"', "finite"),
+        (complex, '"much"', "complex number"),
+    ],
+)
+def test_no_feature_of_pydantic_lets_a_guess_through(hint, text, fault):
+    assert fault in refusal(hint, text)
+
+
+@pytest.mark.parametrize(
+    ("hint", "text", "value"),
+    [
+        (Annotated[int, WrapValidator(zero_if_invalid)], '"3"', 3),
+        (Annotated[dt.date, WrapValidator(zero_if_invalid)], '"2030-01-02"', DAY),
+        (list[OnErrorOmit[int]], '["3", 4]', [3, 4]),
+        (Annotated[int | str, Field(union_mode="left_to_right")], '"3"', 3),
+        (int | PurePosixPath, '"3"', PurePosixPath("3")),
+        (float | bytes, '"1.5"', b"1.5"),
+        (bytes | str, '"a"', "a"),
+        (Json[Decimal], '"0.12345678901234567890123"', Decimal("0.12345678901234567890123")),
+        (Survey, '{"answer": null}', Survey(Answer.UNKNOWN)),
+    ],
+)
+def test_text_and_a_mapping_give_the_same_right_value(hint, text, value):
+    assert read(hint, text) == taking(hint).invoke({"value": json.loads(text)}) == value

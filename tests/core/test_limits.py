@@ -28,8 +28,15 @@ class Link(BaseModel):
 
 
 def test_a_recursive_model_may_be_deep():
-    for depth, leaf in (198, "1"), (100, '"1"'):
-        assert read(Link, '{"next":' * depth + leaf + "}" * depth).next
+    for leaf in "1", '"1"':
+        assert read(Link, '{"next":' * 198 + leaf + "}" * 198).next
+
+
+def test_the_depth_limit_does_not_shrink_with_the_callers_stack():
+    def under(frames):
+        return under(frames - 1) if frames else read(Link, '{"next":' * 198 + '"1"' + "}" * 198)
+
+    assert under(400).next
 
 
 def test_a_cyclic_object_is_refused():

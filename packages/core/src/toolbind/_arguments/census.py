@@ -109,7 +109,7 @@ class Census:
     def _is_plain_class(self, node: Node) -> bool:
         """Whether no code of the user's can have changed an instance since it was validated."""
         is_class = node["type"] in ("model", "dataclass") and "fields" in node["schema"]
-        return is_class and not node.get("post_init") and not node.get("custom_init")
+        return is_class and not node.get("post_init")
 
     def _typed_dict(self, node: Node, in_model: bool) -> _Tally:
         tallies = {name: self._tally(each["schema"], in_model) for name, each in node["fields"].items()}

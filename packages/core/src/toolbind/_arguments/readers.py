@@ -12,12 +12,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from .._types.nodes import MAPPINGS, Graph, Node, class_of, converter_of, item_schema
+from .._data.jsonable import dump_json
+from .._types.nodes import ANY, FIELD_LISTS, MAPPINGS, Graph, Node, class_of, converter_of, item_schema
 from .._types.options import SerializerOptions
 from .containers import collection_reader, mapping_reader, tuple_reader
 from .faults import Faults, Path, Read, expected
 from .objects import to_json_data
-from .parsing import ExactFloat, too_deep
+from .parsing import ExactFloat, parse, too_deep
 from .records import record_reader
 from .scalars import Guess, Mismatch, check_for
 from .site import JSON_TYPES, Site
@@ -26,7 +27,7 @@ from .unions import union_reader
 _COMPOUNDS: dict[str, Callable[[Node, Site], Read]] = {
     **dict.fromkeys(MAPPINGS, mapping_reader),
     **dict.fromkeys(("tuple", "named-tuple"), tuple_reader),
-    **dict.fromkeys(("model-fields", "dataclass-args", "typed-dict"), record_reader),
+    **dict.fromkeys(FIELD_LISTS, record_reader),
     **dict.fromkeys(("union", "tagged-union"), union_reader),
 }
 
@@ -38,7 +39,9 @@ def root_reader(graph: Graph, options: SerializerOptions, overrides: dict[str, A
 def _reader(node: Node, site: Site) -> Read:
     kind = node["type"]
     if "config" in node:
-        site = replace(site, config=node["config"], lenient=site.lenient or node.get("custom_init", False))
+        site = replace(site, config=node["config"])
+    if node.get("custom_init"):  # it validates by itself, without being told to refuse unknown keys
+        site = replace(site, lenient=True, overrides=site.overrides | {"extra": None})
     if converter := converter_of(node, site.options.converters):
         return _converted(node, site, converter.read)
     if kind == "definition-ref":
@@ -47,9 +50,10 @@ def _reader(node: Node, site: Site) -> Read:
         return _before_validator(node, site)
     if kind in ("default", "function-after", "custom-error"):
         return _reader(node["schema"], site)
+    if kind == "json":
+        return _json_text(node, site)
     if kind == "nullable":
-        read = _reader(node["schema"], site)
-        return lambda value, path, faults: None if value is None else read(value, path, faults)
+        return _nullable(node["schema"], site)
     if kind in ("model", "dataclass"):
         return _objects_too(node, site, _reader(node["schema"], site))
     if inner := site.graph.inner(node):
@@ -63,13 +67,25 @@ def _reader(node: Node, site: Site) -> Read:
     return _anything(site) if kind == "any" else _objects_too(node, site, _anything(site))
 
 
+def _key(reference: Node, site: Site) -> tuple[object, ...]:
+    return reference["schema_ref"], site.lenient, site.overrides["extra"]
+
+
 def _reference(node: Node, site: Site) -> Read:
-    key = node["schema_ref"], site.lenient
+    key = _key(node, site)
     if key not in site.defined:
         # A recursive type meets itself while it is being built, so until then it is looked up at each use.
         site.defined[key] = lambda value, path, faults: site.defined[key](value, path, faults)
         site.defined[key] = _reader(site.graph.resolve(node), site)
     return site.defined[key]
+
+
+def _nullable(inner: Node, site: Site) -> Read:
+    read = _reader(inner, site)
+    if inner["type"] != "definition-ref":
+        return lambda value, path, faults: None if value is None else read(value, path, faults)
+    key = _key(inner, site)  # looking it up here saves a call at each level, which the recursion limit counts
+    return lambda value, path, faults: None if value is None else site.defined[key](value, path, faults)
 
 
 def _objects_too(node: Node, site: Site, read: Read) -> Read:
@@ -128,6 +144,23 @@ def _anything(site: Site) -> Read:
                 result = value.copy() if result is value else result
                 result[key] = mended
         return result
+
+    return read
+
+
+def _json_text(node: Node, site: Site) -> Read:
+    """For pydantic's `Json[...]`, whose text would otherwise be read with every guess."""
+    inner = _reader(node.get("schema", ANY), site)
+
+    def read(value: Any, path: Path, faults: Faults) -> Any:
+        if type(value) is not str:
+            return value
+        try:
+            data = parse(value, site.exact)
+        except ValueError:
+            faults.append((path, expected("valid JSON text without duplicate keys", value)))
+            return value
+        return value if (mended := inner(data, path, faults)) is data else dump_json(mended)
 
     return read
 

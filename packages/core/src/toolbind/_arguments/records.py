@@ -1,8 +1,9 @@
 """The reader for objects with named fields: models, dataclasses, typed dicts, and the arguments themselves."""
 
+import functools
 from typing import Any
 
-from .._types.nodes import ANY, Node, fields_of, is_required
+from .._types.nodes import ANY, Node, alias_paths, fields_of, is_required
 from .faults import MAX_FAULTS, Faults, Path, Read
 from .site import Site
 
@@ -12,13 +13,53 @@ def own_extra(node: Node, config: Node) -> str | None:
     return "allow" if node.get("extra_behavior") == "allow" else config.get("extra_fields_behavior")
 
 
-def keys_of(name: str, field: Node, site: Site) -> dict[str, bool]:
-    """The keys that may carry a field, the schema's first. False marks one that holds it further down."""
-    alias = field.get("validation_alias")
-    if alias is None or not site.config.get("validate_by_alias", site.options.by_alias):
-        return {name: True}
-    paths = [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]
-    return {path[0]: len(path) == 1 for path in paths} | ({name: True} if site.config.get("validate_by_name") else {})
+def _paths_of(name: str, field: Node, site: Site) -> list[list[Any]]:
+    """The places that may carry a field, the schema's first."""
+    paths = alias_paths(field) if site.config.get("validate_by_alias", site.options.by_alias) else []
+    by_name = [[name]] if site.config.get("validate_by_name") or not paths else []
+    return sorted(paths + [path for path in by_name if path not in paths], key=lambda path: len(path) > 1)
+
+
+def _further_down(steps: list[Any], read: Read) -> Read:
+    """`read`, applied to the value that the rest of an `AliasPath` leads to."""
+    if not steps:
+        return read
+    step, below = steps[0], _further_down(steps[1:], read)
+
+    def read_step(value: Any, path: Path, faults: Faults) -> Any:
+        try:
+            item = value[step]
+        except (LookupError, TypeError):
+            return value
+        if type(value) in (dict, list) and (mended := below(item, (*path, step), faults)) is not item:
+            value = value.copy()
+            value[step] = mended
+        return value
+
+    return read_step
+
+
+def _both(first: Read, second: Read) -> Read:
+    return lambda value, path, faults: second(first(value, path, faults), path, faults)
+
+
+def _moving(places: dict[str, list[Any]], read: Read) -> Read:
+    """The schema shows a field that has only an `AliasPath` by its name. Move it to where pydantic will look."""
+
+    def read_moved(value: Any, path: Path, faults: Faults) -> Any:
+        value = read(value, path, faults)
+        if type(value) is not dict or value.keys().isdisjoint(places):
+            return value
+        result = {key: item for key, item in value.items() if key not in places}
+        for name in [name for name in places if name in value]:
+            *steps, last = places[name]
+            if steps[0] in value and steps[0] not in places:
+                faults.append(((*path, name), f"sent twice, also under {steps[0]}"))
+            else:
+                functools.reduce(lambda parent, step: parent.setdefault(step, {}), steps, result)[last] = value[name]
+        return result
+
+    return read_moved
 
 
 def record_reader(node: Node, site: Site) -> Read:
@@ -29,20 +70,32 @@ def record_reader(node: Node, site: Site) -> Read:
     names: list[str] = []
     required: list[list[str]] = []
     synonyms: list[list[str]] = []
+    moved: dict[str, list[Any]] = {}
     for name, field in fields_of(node).items():
         if not field.get("init", True):
             continue
-        keys = keys_of(name, field, site)
-        for key, is_direct in keys.items():
-            schema = field["schema"] if is_direct else ANY
-            readers[key], untouched[key] = site.reader(schema), site.untouched(schema)
+        paths = _paths_of(name, field, site)
+        if len(paths[0]) > 1 and not site.lenient and all(name != path[0] for path in paths):
+            moved[name] = paths[0]
+            paths = [[name], *paths]
+        schema = field["schema"]
+        for key, *steps in paths:
+            reader = _further_down(steps, site.reader(schema))
+            if steps or key in readers:  # the key is not this field's alone
+                readers[key] = _both(readers[key], reader) if key in readers else reader
+                untouched[key] = frozenset()
+                floats.discard(key)
+                null_is_default.discard(key)
+                continue
+            readers[key], untouched[key] = reader, site.untouched(schema)
             if schema["type"] == "float" and not site.options.converters:
                 floats.add(key)
             if not is_required(field) and not site.graph.allows_none(schema):
                 null_is_default.add(key)
-        names.append(next(iter(keys)))
-        required += [list(keys)] if is_required(field) and not site.lenient else []
-        synonyms += [list(keys)] if len(keys) > 1 and all(keys.values()) else []
+        keys, direct = [path[0] for path in paths], [path[0] for path in paths if len(path) == 1]
+        names.append(keys[0])
+        required += [keys] if is_required(field) and not site.lenient else []
+        synonyms += [direct] if len(direct) > 1 else []
     max_depth = site.options.max_depth
     usually_required = frozenset(keys[0] for keys in required)
 
@@ -89,7 +142,7 @@ def record_reader(node: Node, site: Site) -> Read:
                 faults.append(((*path, sent[0]), f"sent twice, also as {sent[1]}"))
         return result
 
-    return read
+    return _moving(moved, read) if moved else read
 
 
 _DROP = object()

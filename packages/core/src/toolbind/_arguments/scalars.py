@@ -3,6 +3,7 @@
 Each check gives the value to validate, or raises `Mismatch` or `Guess`.
 """
 
+import cmath
 import enum
 import math
 import re
@@ -11,7 +12,7 @@ from decimal import Decimal
 from typing import Any
 
 from .._data.jsonable import dump_json
-from .._types.nodes import Node
+from .._types.nodes import Node, choice_values
 from .parsing import ExactFloat
 
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,4000})(\.0+)?").fullmatch
@@ -87,6 +88,17 @@ def _text(what: str) -> Callable[[Any], Any]:
     return check
 
 
+def _complex(value: Any) -> Any:
+    what = "a finite complex number such as 1+2j"
+    try:
+        is_finite = cmath.isfinite(complex(_text(what)(value)))
+    except ValueError:
+        raise Mismatch(what) from None
+    if not is_finite:
+        raise Guess(what)
+    return value
+
+
 def _moment(what: str) -> Callable[[Any], Any]:
     def check(value: Any) -> Any:
         if isinstance(value, int | float) or (isinstance(value, str) and _DIGITS(value)):
@@ -105,7 +117,7 @@ def _null(value: Any) -> None:
 
 def _choice(node: Node) -> Callable[[Any], Any]:
     choices = node.get("expected") or node["members"]
-    values = [choice.value if isinstance(choice, enum.Enum) else choice for choice in choices]
+    values = choice_values(node)
     spelled = {dump_json(value): choice for value, choice in zip(values, choices, strict=True)}
     # An enum turns a value into its member by itself. A literal of members doesn't.
     allowed = {text: choice if node["type"] == "literal" else choice.value for text, choice in spelled.items()}
@@ -140,7 +152,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "str": _text("a string"),
     "bytes": _text("a string"),
     "uuid": _text("a UUID"),
-    "complex": _text("a complex number such as 1+2j"),
+    "complex": _complex,
     "date": _moment("a date such as 2030-01-31"),
     "datetime": _moment("a date and time such as 2030-01-31T09:30:00Z"),
     "time": _moment("a time such as 09:30:00"),

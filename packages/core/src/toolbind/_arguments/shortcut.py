@@ -9,9 +9,11 @@ from typing import Any
 
 from .._types.nodes import (
     COLLECTIONS,
+    FIELD_LISTS,
     MAPPINGS,
     Graph,
     Node,
+    alias_paths,
     arms,
     fields_of,
     is_pydantic_class,
@@ -25,7 +27,7 @@ from .containers import keeps_keys_apart
 from .parsing import parse
 from .records import own_extra
 from .suspects import may_not_be_finite, searches, suspect_value
-from .unions import FROM_TEXT, is_tangled
+from .unions import FROM_TEXT, LOSES_TO_SLIPS, is_tangled
 
 Values = dict[str, Any]
 
@@ -129,7 +131,27 @@ def _is_plain(node: Node, graph: Graph) -> bool:
         return False
     if node["type"] == "union" and (is_tangled(node, graph) or _may_be_swayed(node, graph)):
         return False
+    if _hides_faults(node) or (node["type"] in FIELD_LISTS and not _has_own_keys(node)):
+        return False
     return node["type"] in _KNOWN and own_extra(node, node.get("config", {})) != "allow"
+
+
+def _hides_faults(node: Node) -> bool:
+    """Whether a strict refusal may never come out: it is caught, or an `__init__` validates on its own terms."""
+    if node["type"] == "function-wrap":  # pydantic's own, as for a URL, catch nothing
+        return not str(getattr(node["function"]["function"], "__module__", "")).startswith("pydantic.")
+    return node.get("on_error", "raise") != "raise" or bool(node.get("custom_init"))
+
+
+def _has_own_keys(record: Node) -> bool:
+    """Whether each field is a key of its own, as the census takes for granted."""
+    keys: list[str] = []
+    for name, field in fields_of(record).items():
+        paths = alias_paths(field)
+        if any(len(path) > 1 for path in paths):
+            return False
+        keys += {name, *(path[0] for path in paths)}
+    return len(set(keys)) == len(keys)
 
 
 def _may_be_swayed(union: Node, graph: Graph) -> bool:
@@ -139,11 +161,13 @@ def _may_be_swayed(union: Node, graph: Graph) -> bool:
         values = [value for each in tags for value in each[name]]
         if all(type(value) is str for value in values) and len(set(values)) == len(values):
             return False  # only one arm can fit
-    return any(node["type"] in FROM_TEXT or suspect_value(node) for node in graph.walk(union))
+    if union.get("mode") == "left_to_right" or any(graph.bare(arm)["type"] == "any" for arm in arms(union)):
+        return True
+    return any(node["type"] in FROM_TEXT | LOSES_TO_SLIPS or suspect_value(node) for node in graph.walk(union))
 
 
 def _tags(arm: Node) -> dict[str, list[Any]]:
-    record = arm["schema"] if arm["type"] in ("model", "dataclass") and not arm.get("custom_init") else arm
+    record = arm["schema"] if arm["type"] in ("model", "dataclass") else arm
     fields = fields_of(record) if "fields" in record else {}
     plain = {
         name: each["schema"] for name, each in fields.items() if is_required(each) and "validation_alias" not in each

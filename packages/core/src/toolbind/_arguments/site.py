@@ -27,7 +27,7 @@ class Site:
     exact: bool
     """Whether numbers keep their text."""
     build: Callable[[Node, Site], Read]
-    defined: dict[tuple[str, bool], Read]
+    defined: dict[tuple[object, ...], Read]
     config: Node = field(default_factory=dict)
     """That of the nearest class."""
     lenient: bool = False

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from .._types.nodes import Graph, Node, children, fields_of
+from .._types.nodes import FIELD_LISTS, Graph, Node, children, choice_values, fields_of
 
 _BARE_DIGITS = r'"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?"'  # read as seconds since 1970
-_LOST_IN_A_FLOAT = r"-?(?:[0-9.]{16}|[0-9.]+[eE]|[0-9]+\.[0-9]*0(?![0-9]))"
+_LOST_IN_A_FLOAT = r"-?(?:[0-9.]{16}|[0-9.]+[eE]|[0-9]+\.[0-9]*0(?![0-9])|NaN|Infinity)"
 _VALUES = {"date": _BARE_DIGITS, "datetime": _BARE_DIGITS, "decimal": _LOST_IN_A_FLOAT, "fraction": _LOST_IN_A_FLOAT}
 _ESCAPED_ASCII = r"\\u00[2-7]"  # it could hide a key or a digit from the other patterns
 _SAME_PLACE = ("nullable", "union", "tagged-union")
@@ -17,7 +17,7 @@ _HUGE_NUMBER = re.compile(r"[:,\[]\s*-?(?:[0-9.]+[eE]\+?[0-9]{3}|[0-9]{200})").s
 
 def suspect_value(node: Node) -> str | None:
     """A pattern for the JSON values that `node` would take by guessing."""
-    values = [getattr(choice, "value", choice) for choice in node.get("expected") or node.get("members", ())]
+    values = choice_values(node)
     if any(type(value) is bool for value in values):
         return "[-0-9]" if all(type(value) in (bool, str) for value in values) else "[-0-9tf]"
     if any(isinstance(value, int | float) for value in values):
@@ -38,10 +38,10 @@ def searches(graph: Graph) -> list[Callable[[str], object]]:
             place = rf'"{key}"\s*:\s*' if key else "" if value is _BARE_DIGITS else r"[:,\[]\s*"
             patterns.update([place + value, _ESCAPED_ASCII])
         # A user's validator may move a value from any key to any other.
-        is_reshaped |= node["type"] in ("function-before", "function-wrap") or bool(node.get("custom_init"))
+        is_reshaped |= node["type"] in ("function-before", "function-wrap")
         if inner := graph.inner(node):
             visit(inner, None if is_reshaped else key, is_reshaped)
-        elif node["type"] in ("typed-dict", "model-fields", "dataclass-args"):
+        elif node["type"] in FIELD_LISTS:
             for name, field in fields_of(node).items():
                 for each in (name, field.get("validation_alias", name)):
                     is_word = isinstance(each, str) and each.isascii() and each.isidentifier()

@@ -15,6 +15,8 @@ from .site import Site
 
 # Written as strings, so pydantic would prefer a `str` arm, even a later one, unless it is given the finished value.
 FROM_TEXT = frozenset({"date", "time", "datetime", "timedelta", "uuid", "decimal", "enum"})
+# Bytes, paths, secrets and the like. pydantic would prefer an arm that needs the text mended, such as an int.
+LOSES_TO_SLIPS = frozenset({"bytes", "lax-or-strict"})
 
 
 def is_tangled(node: Node, graph: Graph) -> bool:
@@ -30,13 +32,19 @@ def _is_class(node: Node, graph: Graph) -> bool:
 class _Arm:
     def __init__(self, node: Node, site: Site, in_tangle: bool) -> None:
         self.node, self.site = node, site
-        self.read = site.reader(node)
-        self.is_from_text = site.graph.resolve(node)["type"] in FROM_TEXT
+        self._read = site.reader(node)
+        kind = site.graph.resolve(node)["type"]
+        self.is_from_text, self.loses_to_slips = kind in FROM_TEXT, kind in LOSES_TO_SLIPS
         self.is_finished_here = self.is_from_text or (in_tangle and _is_class(node, site.graph))
 
     @functools.cached_property
+    def read(self) -> Read:
+        """A recursive type's reader is finished by now, so asking again saves a call at each level."""
+        return self.site.reader(self.node) if self.node["type"] == "definition-ref" else self._read
+
+    @functools.cached_property
     def validator(self) -> SchemaValidator:
-        return self.site.graph.validator(self.node)
+        return self.site.graph.validator(self.node, self.site.config or None)
 
     @functools.cached_property
     def tags(self) -> list[tuple[str, Callable[[Any], Any]]]:
@@ -96,7 +104,8 @@ def union_reader(node: Node, site: Site) -> Read:
             except ValidationError as error:
                 attempts.append(faults_of(error, mended, path))
             else:
-                return finished if arm.is_finished_here else mended
+                is_contested = arm.loses_to_slips and type(value) is str and any(fit is not value for _, fit in fitting)
+                return finished if arm.is_finished_here or is_contested else mended
         if not site.lenient or whole().isinstance_python(value, **site.overrides):
             faults += _nearest(attempts, path)
         return value

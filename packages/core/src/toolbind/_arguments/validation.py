@@ -1,12 +1,13 @@
 """The arguments of one function: the quick way where it is safe, and the careful way otherwise."""
 
+import contextvars
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic_core import ValidationError
 
-from .._types.nodes import SCALAR_CLASSES, Graph, Node, children
+from .._types.nodes import SCALAR_CLASSES, Graph, Node, alias_paths, children
 from .._types.options import SerializerOptions
 from .containers import CHANGES_TEXT
 from .faults import MAX_FAULTS, Faults, Read, faults_of, refusal
@@ -14,6 +15,7 @@ from .parsing import ExactFloat, parse_arguments, too_deep
 from .readers import root_reader
 from .records import own_extra
 from .shortcut import Values, shortcut, stop_early
+from .site import JSON_TYPES
 from .unions import is_tangled
 
 _CLASSES: dict[str, type] = SCALAR_CLASSES | {cls.__name__: cls for cls in (list, set, frozenset, dict, tuple)}
@@ -55,7 +57,7 @@ class ArgumentValidator:
         try:
             data = self._read(data, (), faults)
         except RecursionError:
-            raise too_deep(self._options) from None
+            data, faults = self._read_on_a_new_stack(data)
         if len(faults) > MAX_FAULTS or (faults and self._is_tangled):
             raise refusal(faults)
         try:
@@ -68,6 +70,19 @@ class ArgumentValidator:
         if faults:
             raise refusal(faults)
         return values
+
+    def _read_on_a_new_stack(self, data: dict[str, Any]) -> tuple[dict[str, Any], Faults]:
+        """The deepest arguments take nearly all of Python's recursion limit, and the caller has used some of it."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        faults: Faults = []
+        if not _is_json(data):  # the first attempt may have used up an iterator
+            raise too_deep(self._options) from None
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                return pool.submit(contextvars.copy_context().run, self._read, data, (), faults).result(), faults
+            except RecursionError:
+                raise too_deep(self._options) from None
 
     def _further(self, error: ValidationError, data: dict[str, Any], known: Faults) -> Faults:
         """pydantic's faults, but for those at or around a place that has one already."""
@@ -120,10 +135,20 @@ class ArgumentValidator:
             node = self._graph.resolve(node)
             is_plain = not node.keys() & CHANGES_TEXT and all(each["type"] == "any" for each in children(node))
             if node["type"] == "named-tuple" or (node["type"] in _CLASSES and is_plain):
-                alias = field.get("validation_alias", name)
-                keys = [alias] if isinstance(alias, str) else [key for (key,) in alias]
+                keys = [key for (key,) in alias_paths(field)] or [name]
                 kept += [(key, name, node.get("cls") or _CLASSES[node["type"]]) for key in keys]
         return kept
+
+
+def _is_json(data: object) -> bool:
+    waiting, seen = [data], set()
+    for value in waiting:
+        if type(value) not in JSON_TYPES:
+            return False
+        if isinstance(value, dict | list) and id(value) not in seen:
+            seen.add(id(value))
+            waiting += value.values() if isinstance(value, dict) else value
+    return True
 
 
 def _is_small(data: object) -> bool:

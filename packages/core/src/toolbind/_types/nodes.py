@@ -2,6 +2,7 @@
 
 import datetime as dt
 import decimal
+import enum
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -28,6 +29,7 @@ SCALAR_CLASSES: dict[str, type] = {
 }
 COLLECTIONS = frozenset({"list", "set", "frozenset", "deque", "generator"})
 MAPPINGS = frozenset({"dict", "frozendict", "ordered-dict", "counter"})
+FIELD_LISTS = frozenset({"model-fields", "dataclass-args", "typed-dict"})
 ANY: Node = {"type": "any"}
 
 _CHILD_KEYS = frozenset(
@@ -66,6 +68,20 @@ def fields_of(record: Node) -> dict[str, Node]:
     return fields if isinstance(fields, dict) else {field["name"]: field for field in fields}
 
 
+def alias_paths(field: Node) -> list[list[Any]]:
+    """The steps to each place where an alias looks for the field. Only an `AliasPath` has more than one step."""
+    alias = field.get("validation_alias")
+    if not isinstance(alias, list):
+        return [] if alias is None else [[alias]]
+    return alias if isinstance(alias[0], list) else [alias]
+
+
+def choice_values(node: Node) -> list[Any]:
+    """The plain values of a literal or an enum."""
+    choices = node.get("expected") or node.get("members", ())
+    return [choice.value if isinstance(choice, enum.Enum) else choice for choice in choices]
+
+
 def is_required(field: Node) -> bool:
     return bool(field.get("required", True)) and field["schema"]["type"] != "default"
 
@@ -81,6 +97,11 @@ def item_schema(node: Node) -> Node | None:
 
 def class_of(node: Node) -> type | None:
     return node.get("cls") or SCALAR_CLASSES.get(node["type"])
+
+
+def instance_class(node: Node) -> type | None:
+    """`class_of`, but `Page` for `Page[User]`, since `Page(...)` makes an instance of no such subclass."""
+    return node.get("generic_origin") or class_of(node)
 
 
 def converter_of(node: Node, converters: Mapping[type, Converter]) -> Converter | None:
@@ -130,7 +151,7 @@ class Graph:
         node = self.bare(node)
         if node["type"] == "union":
             return any(map(self.allows_none, arms(node)))
-        return node["type"] in ("nullable", "none", "any") or None in node.get("expected", ())
+        return node["type"] in ("nullable", "none", "any") or None in choice_values(node)
 
     def walk(self, node: Node) -> Iterator[Node]:
         """Every node that JSON can reach from `node`, each once."""
