@@ -380,3 +380,54 @@ def test_a_dataclass_in_a_field_declared_as_a_scalar_keeps_its_exclusions():
 
     result = giving([Session(Login("ann", SECRET), float("nan"))], list[Session]).invoke()
     assert result == [{"user": {"name": "ann"}, "age": "NaN"}]
+
+
+class Listing(BaseModel, Generic[T]):
+    items: list[T]
+
+
+@dataclasses.dataclass
+class Parcel(Generic[T]):
+    items: list[T]
+
+
+@pytest.mark.parametrize(
+    ("hint", "cls"),
+    [
+        (Listing[Public], Listing),
+        (Listing[Public], Listing[Stored]),
+        (Listing[Public] | None, Listing),
+        (Listing[Plain] | Listing[Public], Listing),
+        (Parcel[Plain] | Parcel[Public], Parcel),
+    ],
+)
+def test_a_generic_class_is_narrowed_by_its_declared_arguments(hint, cls):
+    assert giving(cls(items=[Stored(name="a", password=SECRET)]), hint).invoke() == {"items": [{"name": "a"}]}
+
+
+def test_a_misfit_inside_a_generic_class_goes_by_its_own_type():
+    assert giving(Listing(items=[Plain("a")]), Listing[int]).invoke()["items"][0]["name"] == "a"
+    assert giving(pydantic.RootModel(Listing(items=[1])), pydantic.RootModel[Public]).invoke() == {"items": [1]}
+
+
+@pytest.mark.parametrize("hint", [..., list[dict[str, int]]])
+def test_half_a_surrogate_pair_in_a_key_is_escaped(hint):
+    assert giving([{"a\ud83d": 1}], hint).invoke() == [{"a\\ud83d": 1}]
+
+
+def test_an_integer_that_python_will_not_read_back_is_a_result_error():
+    with pytest.raises(ResultError):
+        giving(10**5000).invoke()
+
+
+def test_the_defaults_of_fields_leak_nothing_into_schemas():
+    class Settings(BaseModel):
+        key: str = Field(SECRET, exclude=True)
+        owner: Public = Stored(name="a", password=SECRET)
+        guests: list[Public] = [Public(name="b")]
+
+    def save(settings: Settings) -> Settings: ...
+
+    tool = ai_function(save)
+    assert SECRET not in json.dumps([tool.json_schema, tool.return_json_schema])
+    assert tool.return_json_schema["properties"]["guests"]["default"] == [{"name": "b"}]

@@ -3,7 +3,18 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .._types.nodes import ANY, MAPPINGS, Graph, Node, arms, class_of, is_required, item_schema
+from .._types.nodes import (
+    ANY,
+    MAPPINGS,
+    Graph,
+    Node,
+    arms,
+    class_of,
+    fields_of,
+    instance_class,
+    is_required,
+    item_schema,
+)
 
 
 def is_collection(value: object) -> bool:
@@ -16,10 +27,8 @@ def is_collection(value: object) -> bool:
 def fits(graph: Graph, node: Node, value: Any, deep: bool = False) -> bool:
     while inner := graph.inner(node):
         python = node.get("python_schema", ANY)
-        if python["type"] == "is-instance" and isinstance(
-            value, python["cls"]
-        ):  # such as a path, which is read as text
-            return True
+        if python["type"] == "is-instance" and isinstance(value, python["cls"]):
+            return True  # such as a path, which is read as text
         node = inner
     kind = node["type"]
     if kind == "nullable":
@@ -41,7 +50,11 @@ def fits(graph: Graph, node: Node, value: Any, deep: bool = False) -> bool:
         return isinstance(value, tuple | list)
     if kind == "literal":
         return value in node["expected"]
-    cls = class_of(node)
+    cls = instance_class(node)
+    if deep and "generic_origin" in node and "fields" in node["schema"]:  # only its fields tell `Box[A]` from `Box[B]`
+        fields = fields_of(node["schema"]).items()
+        if not all(fits(graph, field["schema"], getattr(value, name, None), deep) for name, field in fields):
+            return False
     return cls is None or isinstance(value, (int, float) if cls is float else cls)
 
 

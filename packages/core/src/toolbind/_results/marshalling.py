@@ -13,6 +13,7 @@ from typing import Any, get_args, get_origin
 import pydantic_core
 
 from .._data.content import AIContent, DataContent, TextContent
+from .._data.errors import ResultError
 from .._data.jsonable import encodable
 from .._data.messages import content_list
 from .._types.hints import essence, is_union, map_arguments, replace_iterables
@@ -54,7 +55,10 @@ def to_value(marshalled: Marshalled) -> Any:
         try:
             return pydantic_core.from_json(marshalled)
         except ValueError:  # nested very deeply, or with a lone surrogate
-            return json.loads(marshalled)
+            try:
+                return json.loads(marshalled)
+            except ValueError as error:  # an integer with more digits than Python will read
+                raise ResultError(f"The result can't be serialized: {error}") from error
     return marshalled.value if isinstance(marshalled, AsIs) else marshalled
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import SchemaSerializer
 
+from .._data.jsonable import encodable
 from .._types.nodes import (
     ANY,
     COLLECTIONS,
@@ -20,6 +21,7 @@ from .._types.nodes import (
     Node,
     arms,
     converter_of,
+    instance_class,
     is_pydantic_class,
     item_schema,
     map_children,
@@ -51,6 +53,10 @@ class _StandIn(type):
 
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, cls.original)
+
+
+def with_encodable_keys(mapping: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {encodable(key) if isinstance(key, str) else key: item for key, item in mapping.items()}
 
 
 def _by(function: Callable[[Any], Any], then: Node = ANY) -> Node:
@@ -101,7 +107,7 @@ class Reshaped:
                 return _by(self._writer.by_own_type)
             if kind in _UNIONS and self._is_delicate(node):
                 return self._union(arms(node))
-            if kind in _CONTAINERS and self._is_delicate(node):
+            if kind in _CONTAINERS and (self._is_delicate(node) or self._writer.escapes_keys):
                 return self._container(node, config)
             if not validated and (kind in _CONTAINERS or kind in _UNIONS):
                 inside = list(self._graph.walk(node))
@@ -112,16 +118,18 @@ class Reshaped:
                     return self._container(node, config)
 
         if "config" in node:
-            config, validated = node["config"], is_pydantic_class(node)
+            config, validated = node["config"], is_pydantic_class(node) and "generic_origin" not in node
         if kind.endswith("-field") and not validated and "schema" in node:
             return {**node, "schema": self._checked(node["schema"], config)}
         shaped = map_children(node, lambda child: self._shape(child, config, validated))
+        if node.get("root_model") and not validated:
+            shaped["schema"] = self._checked(node["schema"], config)
         if custom:
             shaped["serialization"] = map_children(custom, lambda child: self._shape(child, config))
         if "config" in node:
             shaped["config"] = self._writer.config | config
         if kind in _CLASSES and is_pydantic_class(node):
-            shaped["cls"] = _StandIn(node["cls"].__name__, (), {"original": node["cls"]})
+            shaped["cls"] = _StandIn(node["cls"].__name__, (), {"original": instance_class(node)})
         if kind == "model-fields" and config.get("extra_fields_behavior") == "allow":
             shaped.setdefault("extras_schema", _by(self._writer.by_own_type))
         return shaped
@@ -197,6 +205,8 @@ class Reshaped:
         def check(value: Any) -> Any:
             if not isinstance(value, Mapping):
                 return self._own(value)
+            if self._writer.escapes_keys:
+                value = with_encodable_keys(value)
             if all_fit(value.values()):
                 return value if type(value) is dict else dict(value)
             return Done({key: self.write(values, item) for key, item in value.items()})
@@ -206,7 +216,9 @@ class Reshaped:
 
     def _union(self, options: list[Node]) -> Node:
         shapes = [(self._graph.bare(arm), arm) for arm in options]
-        by_class = {shape["cls"]: arm for shape, arm in reversed(shapes) if shape["type"] in _CLASSES}
+        classes = [(shape["cls"], arm) for shape, arm in shapes if shape["type"] in _CLASSES]
+        # `Box[A]` and `Box[B]` are one class if it is a dataclass.
+        by_class = {cls: arm for cls, arm in classes if sum(cls is other for other, _ in classes) == 1}
 
         exclude_none, rest = self._writer.options.exclude_none, self._writer.settings["fallback"]
         known: dict[type, SchemaSerializer] = {}

@@ -20,10 +20,11 @@ from .._types.nodes import class_of
 from .._types.options import SerializerOptions
 from .._types.scope import best_effort_fields
 from .fitting import fits, is_collection
-from .reshaping import Done, Reshaped
+from .reshaping import Done, Reshaped, with_encodable_keys
 
 _SCALARS = frozenset({str, int, float, bool, type(None), dt.datetime, dt.date, dt.time, Decimal, uuid.UUID})
 _LARGEST_BATCH = 1024
+_SURROGATE = "surrogates not allowed"
 
 
 class TooLarge(ResultError):
@@ -42,8 +43,10 @@ def batch_sizes() -> Iterator[int]:
 class Writer:
     """Writes the results of one function."""
 
+    escapes_keys = False
+
     def __init__(self, declared: Any, options: SerializerOptions) -> None:
-        self.options = options
+        self._hint, self.options = declared, options
         self.config = {
             "ser_json_bytes": "base64",
             "ser_json_inf_nan": "strings",
@@ -83,7 +86,7 @@ class Writer:
 
     def _with_escapes(self, value: Any, error: Exception, can_retry: bool) -> bytes:
         """Half of a surrogate pair has no UTF-8 form, but JSON can escape it. Any other failure is final."""
-        if can_retry and "surrogates not allowed" in str(error):
+        if can_retry and _SURROGATE in str(error):
             return dump_json(self.to_data(value)).encode()
         raise self._failure(error) from error
 
@@ -93,9 +96,12 @@ class Writer:
         return ResultError(f"The result can't be serialized: {error}")
 
     def to_data(self, value: Any) -> Any:
+        drained = self._drained
         try:
             return self._untyped.to_python(self._declared.write(self._graph.root, value), mode="json", **self.settings)
         except (ValueError, TypeError, RecursionError) as error:
+            if drained == self._drained and _SURROGATE in str(error) and not self.escapes_keys:
+                return _KeyEscaper(self._hint, self.options).to_data(value)
             raise self._failure(error) from error
 
     def _rest(self, value: object) -> Any:
@@ -165,6 +171,18 @@ class Writer:
                 break
             collected.add(convert(batch))
         return collected.items
+
+
+class _KeyEscaper(Writer):
+    """The slow second attempt, for half of a surrogate pair in a key, which pydantic can't even pass through."""
+
+    escapes_keys = True
+
+    def by_own_type(self, value: Any) -> Any:
+        return super().by_own_type(with_encodable_keys(value) if type(value) is dict else value)
+
+    def _list(self, items: list[Any]) -> Any:
+        return [self.by_own_type(item) for item in items]
 
 
 class Collected:

@@ -1,14 +1,15 @@
 """pydantic's JSON Schema generator, changed to say exactly what toolbind accepts and returns."""
 
 import copy
+import dataclasses
 import json
 from typing import Any
 
-from pydantic import PydanticInvalidForJsonSchema
+from pydantic import BaseModel, PydanticInvalidForJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticSerializationError
 
-from .nodes import ANY, Graph, converter_of
+from .nodes import ANY, Graph, choice_values, converter_of
 from .options import SerializerOptions
 
 _RECORDS = ("model", "dataclass", "typed-dict")
@@ -32,6 +33,12 @@ def can_be_sent(default: Any) -> bool:
         return False
 
 
+def _record_classes(default: Any) -> set[type]:
+    if isinstance(default, dict | list | tuple | set | frozenset):
+        return set().union(*map(_record_classes, default.values() if isinstance(default, dict) else default))
+    return {type(default)} if isinstance(default, BaseModel) or dataclasses.is_dataclass(default) else set()
+
+
 class SchemaGenerator(GenerateJsonSchema):
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
 
@@ -44,6 +51,8 @@ class SchemaGenerator(GenerateJsonSchema):
         if converter := converter_of(schema, self._options.converters):
             described = copy.deepcopy(dict(converter.schema))
             return self._define(schema["ref"], described) if "ref" in schema else described
+        if schema.get("serialization_exclude"):  # its value is shown nowhere, so neither is its default
+            return {key: item for key, item in super().generate_inner(schema).items() if key != "default"}
         if "cls" not in schema:
             return super().generate_inner(schema)
 
@@ -67,7 +76,9 @@ class SchemaGenerator(GenerateJsonSchema):
         return reference
 
     def encode_default(self, dft: Any) -> Any:
-        if not can_be_sent(data := super().encode_default(in_fixed_order(dft))):
+        classes = _record_classes(dft)  # pydantic writes each by its own class, so it would show a subclass's fields
+        is_undeclared = classes and not classes <= {node.get("cls") for node in self._graph.walk(self._graph.root)}
+        if is_undeclared or not can_be_sent(data := super().encode_default(in_fixed_order(dft))):
             raise PydanticSerializationError("The default is left out.")
         return data
 
@@ -99,8 +110,10 @@ class SchemaGenerator(GenerateJsonSchema):
         if "patternProperties" in result:
             result.setdefault("additionalProperties", False)
         key = self._graph.bare(schema.get("keys_schema", ANY))
-        if values := key.get("expected") or [member.value for member in key.get("members", ())]:
-            result["propertyNames"] = {"enum": [str(getattr(value, "value", value)) for value in values]}
+        if values := choice_values(key):
+            result["propertyNames"] = {
+                "enum": [value if isinstance(value, str) else json.dumps(value, default=str) for value in values]
+            }
         elif self.mode == "validation" and key["type"] in _KEY_PATTERNS:
             result["propertyNames"] = {"pattern": _KEY_PATTERNS[key["type"]]}
         return result
