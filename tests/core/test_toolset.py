@@ -207,3 +207,15 @@ def test_many_threads_and_tasks_never_see_anothers_context():
     with ThreadPoolExecutor(16) as pool:
         batches = [batch for served in pool.map(serve, range(0, 640, 20)) for batch in served]
     assert [[each.text for each in batch] for batch in batches] == [[f"u{n} eu {n} 0.5"] * 2 for n in range(640)]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_a_wrong_instance_is_raised_with_the_results_so_far(is_async):
+    class Shop:
+        def stock(self): ...
+
+    tools = Toolset([ai_function(lambda: 1, name="one"), ai_function(Shop.stock, create_instance=lambda _: None)])
+    calls = [call("one"), call("stock"), call("one")]
+    with pytest.raises(BindingError, match="gave None") as caught:
+        await tools.acall(calls) if is_async else tools.call(calls)
+    assert [result.is_error for result in caught.value.results] == [False, True]

@@ -21,6 +21,13 @@ class DefinitionError(ToolbindError):
 class BindingError(ToolbindError):
     """For the developer: a service, a context value or an instance that the function needs wasn't supplied."""
 
+    results: Sequence[FunctionResultContent] = ()
+    """From a toolset, the answers to the calls that had started. Only a wrong instance shows that late."""
+
+
+class WrongInstance(BindingError):
+    """`create_instance` gave None, or an object of another class than the method's."""
+
 
 class ArgumentError(ToolbindError):
     """For the model: its arguments were refused, and the function didn't run."""

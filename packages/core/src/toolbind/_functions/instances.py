@@ -7,7 +7,7 @@ import types
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from .._data.errors import BindingError
+from .._data.errors import WrongInstance
 from .._types.scope import variables_of
 from .source import Source, class_name_of, defining_class, layers
 
@@ -70,7 +70,7 @@ async def with_instance(
             if (bound := bind_to(method, instance) or bind_to(method, made)) is None:
                 wanted = class_name_of(list(layers(method))[-1])
                 got = "None" if instance is None else f"a {type(instance).__qualname__}"
-                raise BindingError(f"create_instance gave {got}. It must give an instance of {wanted}.")
+                raise WrongInstance(f"create_instance gave {got}. It must give an instance of {wanted}.")
             return await body(bound)
         except BaseException as error:
             failure = error

@@ -96,7 +96,7 @@ class Batch:
             for job in self.jobs:
                 self.run_job(job)
             self._raise_if_cancelled()
-        except OperationCancelled as error:
+        except (OperationCancelled, BindingError) as error:
             error.results = self.results()
             raise
         return self.results()
@@ -111,7 +111,7 @@ class Batch:
                 for group in self.groups():
                     await self.arun_group(group)
             self._raise_if_cancelled()
-        except OperationCancelled as error:
+        except (OperationCancelled, BindingError) as error:
             error.results = self.results()
             raise
         return self.results()

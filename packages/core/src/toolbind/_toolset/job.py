@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._data.cancellation import CancellationToken
 from .._data.content import AIContent, FunctionCallContent, FunctionResultContent
-from .._data.errors import ArgumentError, OperationCancelled, ResultError, ToolError, ToolTimeout
+from .._data.errors import ArgumentError, OperationCancelled, ResultError, ToolError, ToolTimeout, WrongInstance
 from .._data.jsonable import encodable
 from .._functions.function import AIFunction, Prepared
 from .._results.marshalling import Marshalled, Unmarshalled, passthrough
@@ -43,6 +43,9 @@ class Job:
         passes = self.toolset._passthrough
         is_cancellation = isinstance(error, OperationCancelled) and cancellation and cancellation.is_cancelled
         if is_cancellation or (passes and passes(error)):
+            raise error
+        if isinstance(error, WrongInstance):
+            self.refuse(FAILED, error)
             raise error
         if isinstance(error, ToolError | ArgumentError):
             return self.refuse(str(error) or FAILED, error)

@@ -116,7 +116,8 @@ class Toolset:
 
         Raises:
             ApprovalRequired: Some call waits for a decision, so none has run.
-            BindingError: A service or a context value is missing, so none has run.
+            BindingError: A service or a context value is missing, so none has run. Or `create_instance` gave a wrong
+                object, and `results` answers the calls that had started.
             OperationCancelled: The token was cancelled.
         """
         return Batch(self, calls, approvals, cancellation).run()
