@@ -1,7 +1,9 @@
 import datetime as dt
+import itertools
 import json
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Annotated
 
 import pytest
 
@@ -13,7 +15,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command
-from pydantic import BaseModel, Field, RootModel
+from pydantic import AfterValidator, BaseModel, Field, RootModel
 
 from adapters.langchain_adapter.support import ASK, THREAD, agent, call, replies, texts, tool_node
 from toolbind import BindingError, Converter, FromContext, FromServices, SerializerOptions, Toolset, ai_function
@@ -202,3 +204,39 @@ def test_the_interrupt_is_plain_json_and_leaves_nothing_out():
     (request,) = requests(paused(as_tools([send]), [call("send", transfer=transfer, to="DE1")]).invoke(ASK, THREAD))
     assert request == json.loads(json.dumps(request))
     assert request["arguments"] == {"transfer": transfer, "to": "DE1"}
+
+
+async def test_the_generated_values_that_were_approved_are_those_that_run(invoke):
+    numbers = itertools.count()
+
+    class Line(BaseModel):
+        item: str
+        line_id: int = Field(default_factory=numbers.__next__, alias="lineId")
+        note: str | None = None
+
+    @ai_function(requires_approval=True)
+    def order(
+        lines: list[Line],
+        key: Annotated[int, Field(default_factory=numbers.__next__, alias="orderKey")],
+        gift: Annotated[Line, Field(default_factory=lambda: Line(item="card"))],
+    ):
+        assert "note" not in lines[0].model_fields_set
+        return {"lines": list(map(dict, lines)), "key": key, "gift": dict(gift)}
+
+    made = paused(as_tools([order]), [call("order", lines=[{"item": "tea"}, {"item": "cup", "lineId": 99}])])
+    (request,) = requests(await invoke(made, ASK, THREAD))
+    (text,) = texts(await invoke(made, Command(resume=True), THREAD))
+    assert json.loads(text) == request["arguments"]
+
+
+async def test_a_call_that_cannot_get_the_approved_values_again_does_not_run(invoke, caplog):
+    rates = itertools.count(2)
+
+    @ai_function(requires_approval=True)
+    def pay(amount: Annotated[int, AfterValidator(lambda amount: amount * next(rates))]) -> int:
+        return amount
+
+    made = paused(as_tools([pay]), [call("pay", amount=5)])
+    await invoke(made, ASK, THREAD)
+    assert texts(await invoke(made, Command(resume=True), THREAD)) == [DENIED]
+    assert "no longer give the approved values" in caplog.text

@@ -1,5 +1,6 @@
 import asyncio
 import datetime as dt
+import itertools
 import json
 from typing import Annotated
 
@@ -17,7 +18,7 @@ from langchain_core.tools import (
     ToolException,
     tool,
 )
-from pydantic import BaseModel, ConfigDict, Field, field_validator, v1
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, v1
 
 from adapters.langchain_adapter.support import PNG, call
 from toolbind import (
@@ -243,3 +244,81 @@ def test_it_runs_in_the_openai_loop():
     )
     assert run.text == "Found it."
     assert json.loads(run.messages[2]["content"]) == [{"title": "ann: tea", "day": "2027-01-02"}] * 2
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_the_generated_values_that_were_approved_are_those_that_run(is_async):
+    numbers, seen, ran = itertools.count(), [], []
+
+    class Line(BaseModel):
+        line_id: int = Field(default_factory=numbers.__next__)
+        tags: list[str] = Field(default_factory=list)
+
+    class Order(BaseModel):
+        line: Line
+        key: int = Field(default_factory=numbers.__next__)
+
+    theirs = StructuredTool.from_function(lambda **values: ran.append(values), None, "order", "d", args_schema=Order)
+    tools = Toolset([from_tool(theirs, requires_approval=True)], approve=lambda each: not seen.append(each.arguments))
+    calls = [FunctionCallContent("1", "order", '{"line": {}}')]
+    (result,) = asyncio.run(tools.acall(calls)) if is_async else tools.call(calls)
+    assert not result.is_error
+    assert seen == ran
+    assert "tags" not in ran[0]["line"].model_fields_set
+
+
+def test_a_subclass_that_is_async_only(answer):
+    class Fetch(BaseTool):
+        name: str = "fetch"
+        description: str = "Fetch a page."
+
+        def _run(self, page: int):
+            raise NotImplementedError(f"{self.name} is async")
+
+        async def _arun(self, page: int):
+            return page
+
+    assert answer(Fetch(), {"page": 2}).result == 2
+
+
+def test_a_subclass_that_gives_up_midway_runs_once(answer):
+    ran = []
+
+    class Send(BaseTool):
+        name: str = "send"
+        description: str = "Send a letter."
+
+        def _run(self, how: str):
+            ran.append(how)
+            if how == "fax":
+                raise NotImplementedError
+            return "sent"
+
+    assert (answer(Send(), {"how": "fax"}).is_error, ran) == (True, ["fax"])
+
+
+async def test_an_async_tool_runs_on_the_callers_loop_and_may_call_a_sync_one():
+    loop, inner = asyncio.get_running_loop(), from_tool(Tool("upper", str.upper, "Shout."))
+
+    @tool
+    async def outer() -> str:
+        """Shout on the loop."""
+        assert asyncio.get_running_loop() is loop
+        return inner.invoke(dict.fromkeys(inner.json_schema["properties"], "a"))
+
+    assert await from_tool(outer).ainvoke() == "A"
+
+
+def test_a_validators_result_is_never_validated_again(answer):
+    salts = itertools.count()
+
+    class Grid:
+        def __eq__(self, other):
+            raise ValueError("The truth value is ambiguous.")
+
+    class Login(BaseModel):
+        size: Annotated[object, AfterValidator(lambda size: Grid())]
+        password: Annotated[str, AfterValidator(lambda text: f"{next(salts)}:{text}")]
+
+    theirs = StructuredTool.from_function(lambda size, password: password, None, "login", "d", args_schema=Login)
+    assert answer(theirs, {"size": 1, "password": "tea"}).result.partition(":")[2] == "tea"

@@ -331,3 +331,10 @@ def test_mutual_recursion_grows_with_the_schema_and_not_exponentially():
     text = json.dumps(shown(as_tool(tangle)))
     assert len(text) < 6 * len(json.dumps(ai_function(tangle).json_schema))
     assert all(f'"[{name}]"' in text for name in names)
+
+
+async def test_a_bare_string_is_the_only_parameter(invoke):
+    def shout(text: str, user: FromContext[str] = "ann") -> str:
+        return text.upper()
+
+    assert await invoke(as_tool(shout), "tea") == await invoke(as_tool(shout), '{"text": "tea"}') == "TEA"

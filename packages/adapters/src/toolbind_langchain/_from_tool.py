@@ -1,6 +1,8 @@
 """A LangChain tool as an `AIFunction`."""
 
 import contextlib
+import contextvars
+import dis
 import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -27,6 +29,8 @@ from ._tool import ToolbindTool
 _BLOCK_KEYS = {"type", "id", "index", "extras", "cache_control", "text", "annotations"}
 _BLOCK_KEYS |= {"base64", "url", "mime_type", "filename", "image_url", "file", "source", "source_type", "data"}
 
+_is_awaited = contextvars.ContextVar("toolbind_is_awaited", default=False)
+
 
 def from_tool(tool: BaseTool, **options: Any) -> AIFunction:
     """A LangChain tool as a function for any toolset or adapter.
@@ -47,14 +51,16 @@ class _LangChainFunction(DelegatingAIFunction):
     """The arguments are checked while they are bound, so that it happens before approval, as for any function."""
 
     def __init__(self, tool: BaseTool, options: dict[str, Any]) -> None:
+        # One function serves sync and async callers, so that the call that was approved is not bound again.
         def run(*, langchain_input: Any = None, **shown: Any) -> Any:
+            if _is_awaited.get():
+                return arun(langchain_input)
+            if is_async_only:
+                return run_sync(arun(langchain_input))
             with _tool_errors():
-                is_async_only = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
-                return _result(
-                    run_sync(tool.ainvoke(langchain_input)) if is_async_only else tool.invoke(langchain_input)
-                )
+                return _result(tool.invoke(langchain_input))
 
-        async def arun(*, langchain_input: Any = None, **shown: Any) -> Any:
+        async def arun(langchain_input: Any) -> Any:
             with _tool_errors():
                 return _result(await tool.ainvoke(langchain_input))
 
@@ -62,24 +68,42 @@ class _LangChainFunction(DelegatingAIFunction):
             is_rest = parameter.kind is parameter.VAR_KEYWORD
             return ParameterBinding(bind=parameters.bind) if is_rest else ParameterBinding(exclude_from_schema=True)
 
-        parameters = Parameters(tool)
+        parameters, is_async_only = Parameters(tool), _is_async_only(tool)
         properties = {"return_direct": True} if tool.return_direct else {}
         options = {"name": tool.name, "description": tool.description, "additional_properties": properties} | options
-        blocking, self._awaiting = (
-            ai_function(each, configure_parameter_binding=binding, exclude_result_schema=True, **options)
-            for each in (run, arun)
-        )
-        blocking.json_schema = parameters.schema
-        super().__init__(blocking)
+        inner = ai_function(run, configure_parameter_binding=binding, exclude_result_schema=True, **options)
+        inner.json_schema = parameters.schema
+        super().__init__(inner)
         self.underlying_method = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool.invoke
 
     def invoke(self, arguments: Mapping[str, Any] | None = None, cancellation: CancellationToken | None = None) -> Any:
-        return self.inner_function.invoke(arguments, cancellation)
+        with _awaited(False):
+            return self.inner_function.invoke(arguments, cancellation)
 
     async def ainvoke(
         self, arguments: Mapping[str, Any] | None = None, cancellation: CancellationToken | None = None
     ) -> Any:
-        return await self._awaiting.ainvoke(arguments, cancellation)
+        with _awaited(True):
+            return await self.inner_function.ainvoke(arguments, cancellation)
+
+
+@contextlib.contextmanager
+def _awaited(is_awaited: bool) -> Iterator[None]:
+    mark = _is_awaited.set(is_awaited)
+    try:
+        yield
+    finally:
+        _is_awaited.reset(mark)
+
+
+def _is_async_only(tool: BaseTool) -> bool:
+    """A subclass must define `_run`, so an async one makes it raise. Trying it first might run a tool twice."""
+    if getattr(tool, "coroutine", None):
+        return not getattr(tool, "func", None)
+    code = getattr(inspect.unwrap(tool._run), "__code__", None)
+    if code is None or "NotImplementedError" not in code.co_names:
+        return False
+    return not any(step.opname.startswith("RETURN") for step in dis.get_instructions(code))
 
 
 @contextlib.contextmanager

@@ -1,11 +1,10 @@
 """Middleware for `create_agent`. It needs the langchain package."""
 
-import dataclasses
+import logging
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from itertools import groupby
 from typing import Annotated, Any, NotRequired
 
-import pydantic_core
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
@@ -14,12 +13,11 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
-from pydantic import BaseModel, RootModel
 
-from toolbind import ApprovalRequest
 from toolbind.kit import run_in_thread
 
 from ._graph import is_cut_off
+from ._shown import restored, shown
 from ._tool import LangChainTools, ToolbindTool, as_tools
 
 _Request = ModelRequest[Any]
@@ -29,6 +27,7 @@ _Response = ModelResponse[Any]
 class _State(AgentState[Any]):
     toolbind_requests: NotRequired[Annotated[list[dict[str, Any]], PrivateStateAttr]]
     toolbind_approvals: NotRequired[Annotated[dict[str, bool], PrivateStateAttr]]
+    toolbind_approved: NotRequired[Annotated[list[dict[str, Any]], PrivateStateAttr]]
 
 
 class ApprovalMiddleware(AgentMiddleware[_State, Any, Any]):
@@ -61,12 +60,14 @@ class ApprovalMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def after_model(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         approvals: dict[str, bool] = {}
-        while waiting := [each for each in state.get("toolbind_requests", ()) if each["id"] not in approvals]:
+        requests = state.get("toolbind_requests", ())
+        while waiting := [each for each in requests if each["id"] not in approvals]:
             answer, ids = interrupt({"requests": waiting}), [each["id"] for each in waiting]
             decisions = answer if isinstance(answer, Mapping) else dict.fromkeys(ids, answer)
             approvals |= {key: decisions[key] is True for key in ids if key in decisions}
+        approved = [each for each in requests if approvals[each["id"]]]
         # Always written, since an outer middleware may have answered in the model's place.
-        return {"toolbind_requests": [], "toolbind_approvals": approvals}
+        return {"toolbind_requests": [], "toolbind_approvals": approvals, "toolbind_approved": approved}
 
     async def aafter_model(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         return self.after_model(state, runtime)
@@ -75,14 +76,15 @@ class ApprovalMiddleware(AgentMiddleware[_State, Any, Any]):
         return handler(_with_approvals(request))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        return await handler(_with_approvals(request))
+        may_block = request.state.get("toolbind_approved")  # predicates are asked again
+        return await handler(await run_in_thread(_with_approvals, request) if may_block else _with_approvals(request))
 
 
 def _with_requests(request: _Request, response: _Response) -> ExtendedModelResponse[Any]:
     tools = {tool.name: tool for tool in request.tools if isinstance(tool, ToolbindTool)}
     replies = [message for message in response.result if isinstance(message, AIMessage) and not is_cut_off(message)]
     requests = [
-        {"id": each.id, "name": each.name, "arguments": _shown(each), "call_id": each.call_id}
+        {"id": each.id, "name": each.name, "arguments": shown(each), "call_id": each.call_id}
         for reply in replies
         for call in reply.tool_calls
         if call["name"] in tools
@@ -99,31 +101,28 @@ def _tool_runtime(request: _Request, call_id: str | None) -> ToolRuntime[Any, An
 
 
 def _with_approvals(request: ToolCallRequest) -> ToolCallRequest:
-    if isinstance(request.tool, ToolbindTool) and (approvals := request.state.get("toolbind_approvals")):
-        return request.override(tool=request.tool.model_copy(update={"approvals": approvals}))
-    return request
+    """The request with its decision, and with arguments that give the very values that were approved."""
+    tool, call, approvals = request.tool, request.tool_call, request.state.get("toolbind_approvals")
+    if not (isinstance(tool, ToolbindTool) and approvals):
+        return request
+    approved = request.state.get("toolbind_approved", ())
+    seen = {each["id"]: each["arguments"] for each in approved if each["call_id"] == (call["id"] or "")}
+    for now in tool.pending(call, request.runtime) if seen else ():
+        if now.id in seen and shown(now) != (wanted := seen[now.id]):
+            keys = _aliases(now.arguments, tool.function.json_schema.get("properties", {}))
+            call = {**call, "args": restored(call["args"], wanted, now.arguments, keys)}
+            approvals = {each.id: shown(each) == wanted for each in tool.pending(call, request.runtime)}
+            if not all(approvals.values()):
+                logging.getLogger("toolbind").warning(
+                    "The tool %r did not run, since its arguments no longer give the approved values.", now.name
+                )
+    return request.override(tool=tool.model_copy(update={"approvals": approvals}), tool_call=call)
 
 
-def _shown(request: ApprovalRequest) -> dict[str, Any]:
-    """The validated arguments as plain JSON, which any checkpointer stores. One with no such form is shown as sent."""
-    shown, sent = {}, request.call.arguments
-    for name, value in request.arguments.items():
-        try:
-            shown[name] = pydantic_core.to_jsonable_python(_opened(value), bytes_mode="base64", inf_nan_mode="strings")
-        except ValueError:
-            shown[name] = sent[name] if isinstance(sent, Mapping) and name in sent else repr(value)
-    return shown
-
-
-def _opened(value: Any) -> Any:
-    """Models as dicts of all their fields, since their own serializers may leave out or alter what will run."""
-    if isinstance(value, RootModel):
-        return _opened(value.root)
-    if isinstance(value, BaseModel | Mapping):
-        return {key: _opened(item) for key, item in (value.items() if isinstance(value, Mapping) else value)}
-    if dataclasses.is_dataclass(value):
-        return {field.name: _opened(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    return list(map(_opened, value)) if isinstance(value, list | tuple | set | frozenset | Iterator) else value
+def _aliases(names: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, str]:
+    """An approver sees parameters under their names, and the schema has them in the same order under their aliases."""
+    renamed = (name for name in names if name not in keys)
+    return dict(zip(renamed, (key for key in keys if key not in names), strict=False))
 
 
 class MediaMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):

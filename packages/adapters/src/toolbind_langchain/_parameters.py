@@ -16,6 +16,7 @@ from toolbind import AIFunctionArguments, ArgumentError, BindingError
 from toolbind.kit import drop_placeholder_nulls, map_subschemas, refusal
 
 from ._schema import Schema
+from ._shown import as_json, key_of, restored
 
 
 class Parameters:
@@ -25,7 +26,7 @@ class Parameters:
         self._model: Any = None if is_simple or isinstance(tool.args_schema, dict) else tool.get_input_schema()
         self._fields: dict[str, Any] = get_fields(self._model) if self._model else {}
         self._injected = _injected(tool, self._model)
-        self._keys = {name: _key(name, field) for name, field in self._fields.items()}
+        self._keys = {name: key_of(name, field) for name, field in self._fields.items()}
         self.schema = self._shown({"properties": tool.args, "required": list(tool.args)} if is_simple else None)
         self._is_open = bool(self.schema.get("additionalProperties") or self.schema.get("patternProperties"))
         self._hidden = {*self._injected, *(self._keys.get(name) for name in self._injected), "callbacks", "run_manager"}
@@ -58,12 +59,23 @@ class Parameters:
         if shown is None:
             sent = drop_placeholder_nulls(sent, self.schema, self.schema)
             shown = self._validated(sent, injected)
+        if self._model and not _is_equal(again := self._validated(sent, injected), shown):
+            sent = self._pinned(sent, injected, as_json(shown, sent), again)
+            shown = self._validated(sent, injected)
         given = sent | injected
         # Without a call id, LangChain gives a result as it is, and not as the `str()` of whatever isn't plain JSON.
         needs_id = self._tool.handle_tool_error or any(value is call_id for value in injected.values())
         if needs_id or given.get("type") == "tool_call":
             given = {"type": "tool_call", "id": call_id, "name": self._tool.name, "args": given}
         return shown | {"langchain_input": given}
+
+    def _pinned(self, sent: dict[str, Any], injected: dict[str, Any], wanted: Any, again: Any) -> dict[str, Any]:
+        """`sent` with what default factories gave, if that makes every validation give the same values."""
+        pinned: dict[str, Any] = restored(sent, wanted, again)
+        with contextlib.suppress(ArgumentError):
+            if as_json(self._validated(pinned, injected), sent) == wanted:
+                return pinned
+        return sent
 
     def _supplied(self, arguments: AIFunctionArguments, call_id: str) -> dict[str, Any]:
         supplied: dict[str, Any] = {}
@@ -108,6 +120,13 @@ class Parameters:
         return {key: getattr(checked, name) for name, key in self._keys.items() if key in self.schema["properties"]}
 
 
+def _is_equal(one: object, other: object) -> bool:
+    try:
+        return bool(one == other)
+    except Exception:  # a validator may give anything, such as an array, whose `==` has no truth value
+        return False
+
+
 def _injected(tool: BaseTool, model: Any) -> dict[str, tuple[Any, bool]]:
     """Each injected argument's annotation, and whether it is required. It may be on the function or on the schema."""
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
@@ -137,11 +156,6 @@ def _markers(hint: Any) -> list[type]:
 
 def _bare(hint: Any) -> Any:
     return get_args(hint)[0] if get_origin(hint) is Annotated else hint
-
-
-def _key(name: str, field: Any) -> str:
-    alias = getattr(field, "validation_alias", None) or field.alias
-    return next((each for each in getattr(alias, "choices", [alias]) if isinstance(each, str)), name)
 
 
 def _untitled(schema: Schema) -> Schema:

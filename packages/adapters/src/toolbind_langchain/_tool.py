@@ -144,6 +144,9 @@ class ToolbindTool(BaseTool):
         runtime = None
         if isinstance(tool_input, dict) and _RUNTIME in tool_input and is_tool_runtime(tool_input[_RUNTIME]):
             runtime, tool_input = tool_input[_RUNTIME], self._filter_injected_args(tool_input)
+        elif isinstance(tool_input, str) and tool_call_id is None and tool_input.lstrip()[:1] not in ("", "{"):
+            names = list(self.function.json_schema.get("properties", ()))
+            tool_input = {names[0]: tool_input} if len(names) == 1 else tool_input  # as for a `@tool` of one parameter
         return (_Call(self, tool_input, tool_call_id, runtime),), {}
 
     @_bare
