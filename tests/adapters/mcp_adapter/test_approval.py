@@ -1,12 +1,13 @@
 import asyncio
 import dataclasses
 import uuid
+from collections import deque
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 import pytest
 from mcp import Client, types
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, RootModel
 
 from toolbind import Toolset, ai_function
 from toolbind_mcp import _calls, server
@@ -165,3 +166,20 @@ def test_a_question_from_a_loop_that_has_ended_is_asked_again(pay, paid):
 
     assert isinstance(asyncio.run(once(asyncio.run(once(None)))), types.InputRequiredResult)
     assert paid == []
+
+
+async def test_the_question_shows_everything_and_uses_nothing_up(connect):
+    class Batch(BaseModel):
+        ids: Iterable[int]
+
+    class Note(BaseModel):
+        memo: str = Field(exclude=True)
+
+    @ai_function(requires_approval=True)
+    def delete(batch: Batch, notes: deque[Note], tags: RootModel[list[str]]) -> list[int]:
+        return list(batch.ids)
+
+    questions, sent = [], {"batch": {"ids": [7, 8]}, "notes": [{"memo": "all"}], "tags": ["a"]}
+    async with connect(server([delete]), **user(ACCEPT, questions)) as client:
+        assert (await client.call_tool("delete", sent)).structured_content == {"result": [7, 8]}
+    assert 'notes: [{"memo": "all"}]\ntags: ["a"]\nAs sent: {"batch": {"ids": [7, 8]}' in questions[0]

@@ -267,3 +267,30 @@ async def test_a_loop_that_blocks_during_a_call(theirs, monkeypatch):
             await asyncio.to_thread(theirs.started.wait, 10)
             with pytest.raises(ToolError, match="may have taken effect"):
                 calling.result()
+
+
+async def test_a_mistyped_name_does_not_run_on_the_default(connect, theirs):
+    async with connect(theirs) as client:
+        [result] = await (await tools_of(client)).acall([FunctionCallContent("1", "math.add", '{"a": 1, "B": 5}')])
+    assert (result.is_error, theirs.added) == (True, [])
+    assert "B: unknown name. The valid names are: a, b" in result.text
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {},
+        {"properties": {}, "additionalProperties": {}},
+        {"properties": {}, "required": ["n"]},
+        {"properties": {}, "allOf": [{"properties": {"n": {}}}]},
+    ],
+)
+async def test_names_that_the_schema_leaves_room_for_are_sent(schema):
+    async def list_tools(ctx, params):
+        return types.ListToolsResult(tools=[types.Tool(name="echo", input_schema={"type": "object", **schema})])
+
+    async def call_tool(ctx, params):
+        return types.CallToolResult(content=[], structured_content=params.arguments)
+
+    async with Client(Server("open", on_list_tools=list_tools, on_call_tool=call_tool)) as client:
+        assert await (await tools_of(client))["echo"].ainvoke({"n": 1}) == {"n": 1}

@@ -306,3 +306,28 @@ async def test_a_slow_call_doesnt_hold_up_another():
     async with Client(server([wait, release])) as client, asyncio.timeout(10):
         waited, _ = await asyncio.gather(client.call_tool("wait"), client.call_tool("release"))
     assert waited.structured_content == {"result": True}
+
+
+async def test_the_context_may_be_looked_up_asynchronously(connect):
+    async def look_up(request):
+        return {"user": "ann"}
+
+    def whoami(user: FromContext[str]) -> str:
+        return user
+
+    async with connect(server([whoami], context=look_up)) as client:
+        assert (await client.call_tool("whoami")).content[0].text == "ann"
+
+
+async def test_a_tool_that_exits_does_not_end_the_server(connect):
+    def leave():
+        sys.exit("secret")
+
+    async def leave_async():
+        leave()
+
+    async with connect(server([leave, leave_async])) as client:
+        for name in ("leave", "leave_async"):
+            result = await client.call_tool(name)
+            assert result.is_error
+            assert "secret" not in result.content[0].text

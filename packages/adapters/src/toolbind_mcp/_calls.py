@@ -5,6 +5,7 @@ The call waits in between, so the values that run are the very ones that were sh
 """
 
 import asyncio
+import logging
 import secrets
 from typing import Any
 
@@ -33,6 +34,9 @@ class Call:
         try:
             return (await toolset.acall([self.content], cancellation=self._token))[0]
         except asyncio.CancelledError:  # the tool's own. Raised in the handler, it would leave the client no reply.
+            return FunctionResultContent(self.content.call_id, _INTERRUPTED, is_error=True)
+        except SystemExit:  # as from argparse. It would end the server, and every other client's calls with it.
+            logging.getLogger("toolbind").exception("The tool %r tried to end the process", self.content.name)
             return FunctionResultContent(self.content.call_id, _INTERRUPTED, is_error=True)
         except Exception as error:
             return error

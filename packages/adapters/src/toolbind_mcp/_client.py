@@ -19,7 +19,7 @@ from toolbind import (
     ToolError,
     ToolTimeout,
 )
-from toolbind.kit import dump_json, guarded, run_sync
+from toolbind.kit import dump_json, guarded, refusal, run_sync
 
 from ._loops import BLOCKED, CLOSED, LOST, is_current, run_on
 from ._results import read_result
@@ -29,6 +29,8 @@ from ._schemas import unwrap
 _REFUSED_RESULT = re.compile(
     r"Invalid (structured content|schema for tool)|Tool .* (has an output|ran, but|was called)"
 )
+_ADD_NAMES = {"additionalProperties", "patternProperties", "unevaluatedProperties", "dependentSchemas", "$ref"}
+_ADD_NAMES |= {"allOf", "anyOf", "oneOf", "if"}
 
 
 async def from_client(client: Client | ClientSession) -> list[AIFunction]:
@@ -58,6 +60,17 @@ def _is_open(client: Client | ClientSession) -> bool:
         return False
 
 
+def _check_names(values: Mapping[str, Any], schema: Mapping[str, Any]) -> None:
+    """The SDK's servers drop a name that they don't know, so `dryrun` for `dry_run` would run on the default."""
+    valid = schema.get("properties")
+    if not isinstance(valid, dict) or any(schema.get(keyword, False) is not False for keyword in _ADD_NAMES):
+        return
+    if unknown := [name for name in values if name not in valid and name not in schema.get("required", ())]:
+        raise refusal(
+            [((name,), f"unknown name. The valid names are: {', '.join(valid) or 'none'}") for name in unknown]
+        )
+
+
 class _RemoteTool(AIFunction):
     def __init__(self, client: Client | ClientSession, tool: types.Tool) -> None:
         inner = unwrap(tool)
@@ -70,7 +83,7 @@ class _RemoteTool(AIFunction):
             read_only=bool(tool.annotations and tool.annotations.read_only_hint),
         )
         self._client, self._loop = client, asyncio.get_running_loop()
-        self._wire_name, self._is_wrapped = tool.name, inner is not None
+        self._wire_name, self._input_schema, self._is_wrapped = tool.name, tool.input_schema, inner is not None
 
     def invoke(self, arguments: Mapping[str, Any] | None = None, cancellation: CancellationToken | None = None) -> Any:
         if is_current(self._loop):
@@ -83,6 +96,7 @@ class _RemoteTool(AIFunction):
         if cancellation is not None:
             cancellation.raise_if_cancelled()
         values = json.loads(dump_json(dict(arguments or {})))
+        _check_names(values, self._input_schema)
         result = await guarded(run_on(self._loop, lambda: self._send(values)), cancellation)
         try:
             value = read_result(result, self._is_wrapped)

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from mcp import MCPError, types
@@ -21,7 +22,7 @@ from ._definitions import ServedTool, served_tools
 from ._elicitation import approves, can_ask, question
 
 _Context = ServerRequestContext[Any]
-_ContextOf = Callable[[_Context], Mapping[str, Any]]
+_ContextOf = Callable[[_Context], Mapping[str, Any] | Awaitable[Mapping[str, Any]]]
 _Reply = types.CallToolResult | types.InputRequiredResult
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
@@ -34,7 +35,7 @@ def server(tools: Tools, name: str = "toolbind", *, context: _ContextOf | None =
     """An SDK server for the tools. Give it to `mcp.Client`, `run` it on a transport, or use `streamable_http_app()`.
 
     Args:
-        context: Gives the `FromContext` values of one request, which are laid over the toolset's.
+        context: Gives the `FromContext` values of one request, which are laid over the toolset's. It may be async.
         options: For the SDK's `Server`, such as `version`, `instructions` and `lifespan`.
     """
     handlers = _Handlers(as_toolset(tools), context)
@@ -73,9 +74,7 @@ class _Handlers:
         content = FunctionCallContent(str(ctx.request_id), tool.name, _encode(params.arguments or {}))
         answer = (params.input_responses or {}).get(_QUESTION)
         resumed = self._waiting.resume(params.request_state, content, has_answer=answer is not None)
-        call = resumed or Call(
-            self._toolset.scoped(context=self._context(ctx)) if self._context else self._toolset, content
-        )
+        call = resumed or Call(await self._scoped(self._context(ctx)) if self._context else self._toolset, content)
         try:
             if resumed:
                 call.decide(approves(answer))
@@ -85,6 +84,9 @@ class _Handlers:
         except BaseException:
             call.cancel()
             raise
+
+    async def _scoped(self, context: Mapping[str, Any] | Awaitable[Mapping[str, Any]]) -> Toolset:
+        return self._toolset.scoped(context=await context if inspect.isawaitable(context) else context)
 
     async def _ask(self, ctx: _Context, tool: ServedTool, call: Call, form: types.ElicitRequestFormParams) -> _Reply:
         answer = None
