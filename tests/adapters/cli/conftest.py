@@ -21,12 +21,12 @@ def toolbind(capfd, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, stdin=""):
-        (tmp_path / "stdin").write_bytes(stdin.encode())
+        (tmp_path / "stdin").write_bytes((stdin or "").encode())
         stdout = os.dup(1)
         with monkeypatch.context() as patch, open(tmp_path / "stdin") as given:
             patch.setattr(sys, "argv", ["toolbind", *arguments])
             patch.setattr(sys, "path", list(sys.path))
-            patch.setattr(sys, "stdin", given)
+            patch.setattr(sys, "stdin", None if stdin is None else given)
             patch.setattr(sys, "stdout", sys.stdout)
             patch.setattr(logging, "lastResort", logging.lastResort)
             patch.setattr(logging.root, "handlers", [])

@@ -266,3 +266,66 @@ def test_a_reader_that_has_left(tmp_path):
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, cwd=tmp_path)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+FAULTY = """
+import sys
+from toolbind import *
+
+def leave():
+    sys.exit(0)
+
+def approve(request):
+    raise RuntimeError("nobody home")
+
+class Lazy:
+    @property
+    def tools(self):
+        raise KeyError("DB_URL")
+
+class Twins:
+    def __call__(self): ...
+    one = staticmethod(ai_function(leave))
+    other = staticmethod(ai_function(leave))
+
+guarded = Toolset([ai_function(leave, requires_approval=True)], approve=approve)
+unguarded = list(guarded)
+lazy, twins = Lazy(), Twins()
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [
+        ("call faulty.py:leave leave", "SystemExit: 0"),
+        ("call faulty.py:guarded leave", "RuntimeError: nobody home"),
+        ("list faulty.py:lazy.tools", "KeyError: 'DB_URL'"),
+        ("serve faulty.py:lazy.tools --http --port 0", "KeyError: 'DB_URL'"),
+        ("list faulty.py:twins", "Two tools are named 'leave'"),
+    ],
+)
+def test_a_fault_in_the_targets_own_code_is_one_line(toolbind, command, told):
+    Path("faulty.py").write_text(FAULTY)
+    outcome = toolbind(*command.split())
+    assert (outcome.code, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+    assert told in outcome.err
+
+
+def test_the_traceback_of_such_a_fault(toolbind):
+    Path("faulty.py").write_text(FAULTY)
+    assert "in approve" in toolbind("call", "faulty.py:guarded", "leave", "--traceback").err
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "told"),
+    [
+        ("call faulty.py:unguarded leave", 1, "add --yes"),
+        ("call faulty.py:leave leave -", 2, "stdin, which is closed"),
+        ("serve faulty.py:leave", 2, "stdin, which is closed"),
+    ],
+)
+def test_with_stdin_closed(toolbind, command, code, told):
+    Path("faulty.py").write_text(FAULTY)
+    outcome = toolbind(*command.split(), stdin=None)
+    assert outcome.code == code
+    assert told in outcome.err

@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import PurePath
+from traceback import format_exception
 from typing import Annotated, TextIO
 
 import typer
@@ -56,6 +57,11 @@ def _command(with_tracebacks: bool = False) -> Iterator[TextIO]:
         hint = " From here, context values are given with --context." if isinstance(error, BindingError) else ""
         tell(f"toolbind: {error}{hint}")
         raise typer.Exit(2) from None
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # from the target's own code, such as an approver, or from a stream
+        tell(f"toolbind: {''.join(format_exception(error)).rstrip() if with_tracebacks else summary(error)}")
+        raise typer.Exit(2) from None
 
 
 @app.command("list")
@@ -90,7 +96,7 @@ def call(
 ) -> None:
     """Run one tool, and print what the model would read. It asks first if the call needs approval."""
     with _command(traceback) as stdout:
-        text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if arguments == "-" else arguments
+        text = _read_stdin() if arguments == "-" else arguments
         tools = adapt(_scoped(target, context), approve=functools.partial(_confirm, yes))
         [result] = tools.call([FunctionCallContent("call_1", wire_names(tools).original(name), text)])
         if as_json or not result.is_error:
@@ -111,7 +117,8 @@ def serve(
     context: Context = None,
 ) -> None:
     """Be an MCP server for the tools."""
-    with _command(with_tracebacks=True) as stdout:
+    with _command() as stdout:
+        show_log(with_tracebacks=True)
         if port is not None and not http:
             raise CommandError("--port goes with --http.")
         make_server = adapter("toolbind_mcp").server
@@ -124,6 +131,12 @@ def serve(
             serve_stdio(server, stdin, stdout)
         else:
             serve_http(server, 8000 if port is None else port)
+
+
+def _read_stdin() -> str:
+    if sys.stdin is None:
+        raise CommandError("The arguments can't be read from stdin, which is closed.")
+    return sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
 
 
 def _scoped(target: str, pairs: list[str] | None) -> Toolset:
@@ -144,7 +157,7 @@ def _confirm(is_approved: bool, request: ApprovalRequest) -> bool:
         return True
     shown = ", ".join(f"{name}={value!r}" for name, value in request.arguments.items())
     tell(f"Run {request.name}({shown})? [y/N] ", end="")
-    answer = sys.stdin.readline()
+    answer = sys.stdin.readline() if sys.stdin else ""
     if not answer:
         tell("\nThere was no answer. To approve without being asked, add --yes.")
     return answer.strip().lower() in ("y", "yes")

@@ -4,6 +4,7 @@ import functools
 import importlib
 import importlib.machinery
 import importlib.util
+import inspect
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -72,8 +73,9 @@ def _as_tools(found: Any, target: str) -> Toolset:
     if not isinstance(found, AIFunctionDeclaration):
         try:
             return Toolset.from_object(found)
-        except DefinitionError as error:
-            if "has no @ai_function methods" not in str(error):
+        except DefinitionError:
+            members = (getattr(each, "__func__", each) for _, each in inspect.getmembers_static(found))
+            if any(isinstance(each, AIFunctionDeclaration) for each in members):  # it has tools, and one is faulty
                 raise
     if callable(found) or isinstance(found, AIFunctionDeclaration):
         return Toolset([found])

@@ -57,6 +57,8 @@ def take_stdout() -> TextIO:
 
 def take_stdin() -> TextIO:
     """The real stdin. All else that reads it finds it empty."""
+    if sys.stdin is None:
+        raise CommandError("A server on stdio needs stdin, which is closed.")
     own = os.fdopen(os.dup(0), encoding="utf-8", errors="replace", closefd=False)
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
