@@ -219,3 +219,14 @@ async def test_a_wrong_instance_is_raised_with_the_results_so_far(is_async):
     with pytest.raises(BindingError, match="gave None") as caught:
         await tools.acall(calls) if is_async else tools.call(calls)
     assert [result.is_error for result in caught.value.results] == [False, True]
+
+
+def test_a_refusal_of_what_a_tool_gave_another_tool_is_not_shown():
+    inner = ai_function(lambda: None, name="inner")
+
+    def outer() -> None:
+        inner.invoke({SECRET: 1})
+
+    (result,) = Toolset([outer]).call([call("outer")])
+    assert result.text == "The tool failed with an internal error."
+    assert SECRET in str(result.exception)

@@ -131,7 +131,7 @@ def test_call(toolbind):
 @pytest.mark.parametrize(("answer", "code"), [("y\n", 0), ("YES\n", 0), ("n\n", 1), ("\n", 1), ("", 1)])
 def test_call_asks_first(toolbind, answer, code):
     done = toolbind("call", DESK, "refund_order", '{"order_id": "1001"}', stdin=answer)
-    assert done.err.startswith("Run refund_order(order_id=1001)? [y/N] ")
+    assert done.err.startswith('Allow the tool "refund_order" to run?\norder_id: 1001\n[y/N] ')
     assert (done.code, "refunded" in done.out, "--yes" in done.err) == (code, not code, not answer)
 
 

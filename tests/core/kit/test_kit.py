@@ -5,6 +5,7 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import BaseModel, Field
 
 from toolbind import (
     AIFunctionDeclaration,
@@ -112,3 +113,18 @@ def test_an_adapter_without_its_sdk_names_the_extra(package, sdk, extra):
 def test_another_missing_module_is_not_blamed_on_the_extra():
     with pytest.raises(ModuleNotFoundError, match="No module named"), kit.needs_extra("openai", "openai"):
         import no_such_module  # noqa: F401
+
+
+def test_the_approval_question_shows_every_field_and_no_control_code():
+    class Transfer(BaseModel):
+        to: str = Field(exclude=True, repr=False)
+
+    def pay(transfer: Transfer, note: bytes = b"x"): ...
+
+    calls = [FunctionCallContent("1", "pay", {"transfer": {"to": "a\x1b[2J\u202e"}})]
+    (request,) = kit.pending_approvals(Toolset([ai_function(pay, requires_approval=True)]), calls)
+    assert kit.approval_question(request).splitlines() == [
+        'Allow the tool "pay" to run?',
+        r'transfer: {"to": "a\u001b[2J\u202e"}',
+        "note: \"b'x'\"",
+    ]

@@ -21,7 +21,7 @@ from toolbind import (
     ToolError,
     Toolset,
 )
-from toolbind.kit import adapt, wire_names
+from toolbind.kit import adapt, approval_question, wire_names
 
 from ._formats import NAMES, adapter, find_format
 from ._listing import listing
@@ -155,8 +155,7 @@ def _scoped(target: str, pairs: list[str] | None) -> Toolset:
 def _confirm(is_approved: bool, request: ApprovalRequest) -> bool:
     if is_approved:
         return True
-    shown = ", ".join(f"{name}={value!r}" for name, value in request.arguments.items())
-    tell(f"Run {request.name}({shown})? [y/N] ", end="")
+    tell(f"{approval_question(request)}\n[y/N] ", end="")
     answer = sys.stdin.readline() if sys.stdin else ""
     if not answer:
         tell("\nThere was no answer. To approve without being asked, add --yes.")

@@ -3,16 +3,15 @@
 LangChain validates a call anew when it runs it, and a default factory then gives another id, or another day.
 """
 
-import dataclasses
 import re
-from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pydantic_core
-from pydantic import BaseModel, RootModel
+from pydantic import BaseModel
 
 from toolbind import ApprovalRequest
+from toolbind.kit import all_fields, opened
 
 
 def shown(request: ApprovalRequest) -> dict[str, Any]:
@@ -37,7 +36,7 @@ def restored(sent: Any, wanted: Any, value: Any, keys: Mapping[str, str] | None 
     Args:
         keys: What to send a field of `value` under, where that isn't its name.
     """
-    fields = _fields(value)
+    fields = all_fields(value)
     if fields is not None and isinstance(wanted, dict):
         if isinstance(value, BaseModel):
             keys = {name: key_of(name, field) for name, field in type(value).model_fields.items()}
@@ -68,23 +67,4 @@ def _differs(value: Any, wanted: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    return pydantic_core.to_jsonable_python(_opened(value), bytes_mode="base64", inf_nan_mode="strings")
-
-
-def _opened(value: Any) -> Any:
-    """Models as dicts of all their fields, since their own serializers may leave out or alter what will run."""
-    if isinstance(value, RootModel):
-        return _opened(value.root)
-    if (fields := _fields(value)) is not None:
-        return {key: _opened(item) for key, item in fields.items()}
-    if isinstance(value, set | frozenset):
-        return sorted(map(_opened, value), key=repr)  # a set's own order changes with the process
-    return list(map(_opened, value)) if isinstance(value, list | tuple | deque | Iterator) else value
-
-
-def _fields(value: Any) -> Mapping[Any, Any] | None:
-    if isinstance(value, BaseModel) and not isinstance(value, RootModel):
-        return dict(BaseModel.__iter__(value))
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    return value if isinstance(value, Mapping) else None
+    return pydantic_core.to_jsonable_python(opened(value), bytes_mode="base64", inf_nan_mode="strings")

@@ -65,4 +65,6 @@ def refusal(faults: Faults) -> ArgumentError:
             lines.append("- and more")
             break
         lines.append(line)
-    return ArgumentError("\n".join(lines))
+    error = ArgumentError("\n".join(lines))
+    error._quotes_values = True
+    return error

@@ -32,6 +32,8 @@ class WrongInstance(BindingError):
 class ArgumentError(ToolbindError):
     """For the model: its arguments were refused, and the function didn't run."""
 
+    _quotes_values = False
+
 
 class ToolError(ToolbindError):
     """Raise this from a tool to tell the model what went wrong. No other exception's text is shown to it."""

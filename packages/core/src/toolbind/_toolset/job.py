@@ -10,6 +10,7 @@ from .._data.content import AIContent, FunctionCallContent, FunctionResultConten
 from .._data.errors import ArgumentError, OperationCancelled, ResultError, ToolError, ToolTimeout, WrongInstance
 from .._data.jsonable import encodable
 from .._functions.function import AIFunction, Prepared
+from .._functions.typed import TypedAIFunction
 from .._results.marshalling import Marshalled, Unmarshalled, passthrough
 from .._results.writer import TooLarge
 
@@ -47,7 +48,11 @@ class Job:
         if isinstance(error, WrongInstance):
             self.refuse(FAILED, error)
             raise error
-        if isinstance(error, ToolError | ArgumentError):
+        # Once a function runs, such a refusal is of arguments that it gave to another tool, which may hold secrets.
+        is_nested = (
+            getattr(error, "_quotes_values", False) and self.started and isinstance(self.function, TypedAIFunction)
+        )
+        if isinstance(error, ToolError | ArgumentError) and not is_nested:
             return self.refuse(str(error) or FAILED, error)
         _logger.error("The tool %r failed", self.call.name, exc_info=error)
         if isinstance(error, ToolTimeout):

@@ -13,6 +13,7 @@ from ._extras import needs_extra
 from ._loop import StreamEvent, ToolLoop
 from ._names import WireNames, wire_names
 from ._openai_rules import OPENAI_STRICT
+from ._showing import all_fields, approval_question, opened
 from ._streams import AsyncStream, Stream
 from ._strict import StrictRules, strict_schema, why_not_strict
 from ._tools import Tools, adapt, as_toolset, pending_approvals, split_tools
@@ -33,8 +34,10 @@ __all__ = [
     "WireNames",
     "aanswer",
     "adapt",
+    "all_fields",
     "answer",
     "answered_positions",
+    "approval_question",
     "as_toolset",
     "describe_content",
     "drop_placeholder_nulls",
@@ -46,6 +49,7 @@ __all__ = [
     "map_subschemas",
     "media_kind",
     "needs_extra",
+    "opened",
     "parse_json",
     "pending_approvals",
     "plain",

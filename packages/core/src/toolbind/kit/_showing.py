@@ -1,0 +1,58 @@
+"""Showing an approver all that will run. A model's own serializer or `repr` may leave out or alter a field."""
+
+import dataclasses
+import json
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import pydantic
+import pydantic_core
+
+from .._data.jsonable import dump_json
+from .._data.run import ApprovalRequest
+
+_LAZY = "(as sent, below)"  # reading an iterator would leave the function nothing
+
+
+def all_fields(value: Any) -> Mapping[Any, Any] | None:
+    """Every field of a model or a dataclass, or a mapping itself. None for anything else."""
+    if isinstance(value, pydantic.BaseModel) and not isinstance(value, pydantic.RootModel):
+        return dict(pydantic.BaseModel.__iter__(value))
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    return value if isinstance(value, Mapping) else None
+
+
+def opened(value: Any, read: Callable[[Iterator[Any]], Any] = list) -> Any:
+    """`value` as dicts and lists, with every field. `read` gives what stands for an iterator."""
+    if isinstance(value, pydantic.RootModel | Iterator):
+        return opened(value.root if isinstance(value, pydantic.RootModel) else read(value), read)
+    if (fields := all_fields(value)) is not None:
+        return {key: opened(item, read) for key, item in fields.items()}
+    if isinstance(value, set | frozenset):
+        return sorted((opened(item, read) for item in value), key=repr)  # a set's own order changes with the process
+    return [opened(item, read) for item in value] if isinstance(value, list | tuple | deque) else value
+
+
+def approval_question(request: ApprovalRequest) -> str:
+    """The request in words, a line for each argument. Nothing is shortened, and nothing is invisible."""
+    lines = [f"Allow the tool {_spelled(request.name)} to run?"]
+    lines += [f"{_spelled(name)[1:-1]}: {_spelled(value)}" for name, value in request.arguments.items()]
+    if any(_LAZY in line for line in lines):
+        sent = request.call.arguments
+        lines.append(f"As sent: {_spelled(json.loads(sent if isinstance(sent, str) else dump_json(sent)))}")
+    return "\n".join(lines)
+
+
+def _spelled(value: object) -> str:
+    text = json.dumps(_jsonable(opened(value, lambda items: _LAZY)), ensure_ascii=False)
+    return text if text.isprintable() else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key if type(key) is str else str(_jsonable(key)): _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_jsonable, value))
+    return repr(value) if isinstance(value, bytes) else pydantic_core.to_jsonable_python(value, fallback=repr)
