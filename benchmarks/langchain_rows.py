@@ -45,6 +45,6 @@ def _async(contestant: BaseTool) -> Callable[[], object]:
 def rows() -> list[tuple[str, dict[str, Callable[[], object]], int]]:
     """The async row uses an async function, so that neither contestant needs a thread."""
     return [
-        ("as_tool, invoke", {"toolbind": _sync(as_tool(quote)), "langchain": _sync(tool(quote))}, UNITS),
-        ("as_tool, ainvoke", {"toolbind": _async(as_tool(aquote)), "langchain": _async(tool(aquote))}, UNITS),
+        ("`as_tool`, invoke", {"toolbind": _sync(as_tool(quote)), "langchain": _sync(tool(quote))}, UNITS),
+        ("`as_tool`, ainvoke", {"toolbind": _async(as_tool(aquote)), "langchain": _async(tool(aquote))}, UNITS),
     ]

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
-from pydantic import BaseModel, Field
+from pydantic import AnyUrl, BaseModel, Field, StrictBool, StrictInt, create_model
 
 from core.support import SECRET, giving, taking
 from toolbind import (
@@ -179,8 +179,9 @@ def spoiled(value, data):
 
 def assert_paths_agree(tool, text):
     validator = tool._plan.validator
-    if (quick := validator.quick(text)) is not None:
-        assert repr(quick) == repr(validator.validate(validator.parse(text))), text
+    for quick in (validator.quick(text), validator.quick_with_slips(text)):
+        if quick is not None:
+            assert repr(quick) == repr(validator.validate(validator.parse(text))), text
 
 
 @seeded(150)
@@ -220,6 +221,36 @@ def test_what_models_usually_send_takes_the_quick_path(text):
     tool = ai_function(usual)
     assert tool._plan.validator.quick(text) is not None
     assert_paths_agree(tool, text)
+
+
+class Exacting(BaseModel, strict=True):
+    a: int
+
+
+SLIPS = r"""3.0 3.00 3.0e0 1e20 9007199254740993.0 -0.0 "3" "-3" "-0" "+3" "03" "3.0" "3.5" "1_0" "1e2" "nan" "inf" ".5"
+    "true" "True" "yes" "1" "off" "\u0033" "\t3" 99999999999999999999 "99999999999999999999" """
+
+
+@pytest.mark.parametrize("leaf", [*LEAVES[:15], bytes, StrictInt, StrictBool, Literal["a"], AnyUrl], ids=repr)
+def test_the_paths_agree_on_slips(leaf):
+    record = create_model("Record", a=(leaf, ...))
+    for hint, shape in (
+        (leaf, "%s"),
+        (leaf | None, "%s"),
+        (list[leaf], "[%s]"),
+        (record, '{"a":%s}'),
+        (Exacting, '{"a":%s}'),
+    ):
+        tool = taking(hint)
+        for atom in ATOMS + SLIPS.split():
+            assert_paths_agree(tool, f'{{"value": {shape % atom}}}')
+
+
+def test_the_commonest_slips_are_quick_too():
+    def order(count: int, price: float, gift: bool): ...
+
+    mended = ai_function(order)._plan.validator.quick_with_slips('{"count": "3", "price": "1.5", "gift": "true"}')
+    assert mended == {"count": 3, "price": 1.5, "gift": True}
 
 
 texts = st.recursive(

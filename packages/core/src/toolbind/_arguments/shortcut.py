@@ -54,14 +54,21 @@ def stop_early(graph: Graph) -> Graph:
     return Graph(tighten(graph.root), {ref: tighten(node) for ref, node in graph.definitions.items()})
 
 
-def shortcut(graph: Graph, options: SerializerOptions) -> Callable[[str], Values | None] | None:
-    """A function from text to values, or to None when the careful pass must decide. None if there is no quick way."""
+def shortcut(
+    graph: Graph, options: SerializerOptions, *, is_lax: bool = False
+) -> Callable[[str], Values | None] | None:
+    """A function from text to values, or to None when the careful pass must decide. None if there is no quick way.
+
+    With `is_lax` it also takes the commonest slips, such as "3" for 3, at the cost of a search for each scalar's key.
+    """
     nodes = list(graph.walk(graph.root))
     if options.converters or not options.by_alias or not all(_is_plain(node, graph) for node in nodes):
         return None
+    if is_lax and any(map(_guesses_when_lax, nodes)):
+        return None
     census = Census(graph)
     count, is_unbounded = census.count, census.is_unbounded
-    suspects = searches(graph) + ([may_not_be_finite] if census.misses_floats else [])
+    suspects = searches(graph, is_lax) + ([may_not_be_finite] if census.misses_floats else [])
     if options.max_depth < MAX_DEPTH:
         suspects.append(lambda text: text.count("[") + text.count("{") > options.max_depth)
     longest = options.max_argument_bytes // 4  # at most four bytes a character
@@ -72,24 +79,27 @@ def shortcut(graph: Graph, options: SerializerOptions) -> Callable[[str], Values
     optional = [
         name for name, each in fields.items() if not is_required(each) and not graph.allows_none(each["schema"])
     ]
-    closed = _strict_validator(graph, nodes, optional, "forbid")
+    closed = _validator(graph, nodes, optional, "forbid", is_lax)
     # Refusing unknown keys costs pydantic a quarter more, and a count that comes out right shows that there are none.
-    validate = closed if census.misses_keys else _strict_validator(graph, nodes, optional, None)
+    validate = closed if census.misses_keys else _validator(graph, nodes, optional, None, is_lax)
 
     def confirmed(text: str, values: Values, keys: float) -> Values | None:
         """`values`, though the text has more colons than they have keys, if that does no harm."""
         if keys != keys:  # NaN: some float isn't finite
             return None
-        if not is_unbounded and _has_this_many_keys(keys, text):
+        if _has_this_many_keys(keys, text) and not (is_unbounded and _may_be_deep(text)):
             return values
         return None if not _parses(text) else values if validate is closed else closed(text)
 
     def read(text: str) -> Values | None:
         try:
-            if len(text) > longest or (suspects and any(suspect(text) for suspect in suspects)):
+            if len(text) > longest:
                 return None
+            for suspect in suspects:
+                if suspect(text):
+                    return None
             keys = count(values := validate(text))
-            is_proven = keys == text.count(":") and not (is_unbounded and len(text) > 2 * MAX_DEPTH)
+            is_proven = keys == text.count(":") and not (is_unbounded and _may_be_deep(text))
             if (checked := values if is_proven else confirmed(text, values, keys)) is None:
                 return None
         except Exception:  # the careful pass meets the same fault, and reports it properly
@@ -112,17 +122,19 @@ def shortcut(graph: Graph, options: SerializerOptions) -> Callable[[str], Values
     return read if suspects or optional or is_unbounded or count is not len else read_flat
 
 
-def _strict_validator(graph: Graph, nodes: list[Node], nullable: list[str], extra: Any) -> Callable[[str], Values]:
+def _validator(
+    graph: Graph, nodes: list[Node], nullable: list[str], extra: Any, is_lax: bool
+) -> Callable[[str], Values]:
     tight = stop_early(graph)
     for name in nullable:
         field = tight.root["fields"][name]
         field["schema"] = {"type": "nullable", "schema": field["schema"]}
     if any("config" in node or "strict" in node or "schema_ref" in node for node in nodes[1:]):
-        validate = tight.validator(tight.root).validate_json
-        return lambda text: validate(text, strict=True, extra=extra)
+        validate, strict = tight.validator(tight.root).validate_json, None if is_lax else True
+        return lambda text: validate(text, strict=strict, extra=extra)
     # Settings cost less when they are built in than when they are passed with each call.
     return tight.validator(
-        {**tight.root, "config": {"strict": True}, "extra_behavior": extra or "ignore"}
+        {**tight.root, "config": {"strict": not is_lax}, "extra_behavior": extra or "ignore"}
     ).validate_json
 
 
@@ -134,6 +146,21 @@ def _is_plain(node: Node, graph: Graph) -> bool:
     if _hides_faults(node) or (node["type"] in FIELD_LISTS and not _has_own_keys(node)):
         return False
     return node["type"] in _KNOWN and own_extra(node, node.get("config", {})) != "allow"
+
+
+def _guesses_when_lax(node: Node) -> bool:
+    """In ways that no search of the text rules out."""
+    if node["type"] == "enum":
+        return not all(type(member.value) is str for member in node["members"])
+    return node["type"] in (
+        "union",
+        "tagged-union",
+        "function-before",
+        "function-wrap",
+        "lax-or-strict",
+        "fraction",
+        "counter",
+    )
 
 
 def _hides_faults(node: Node) -> bool:
@@ -178,6 +205,11 @@ def _tags(arm: Node) -> dict[str, list[Any]]:
 def _has_this_many_keys(keys: float, text: str) -> bool:
     """Colons inside strings spoil the first count. But without white space before a colon, each key ends in `":`."""
     return keys == text.count('":') and " :" not in text and "\n" not in text and "\t" not in text and "\r" not in text
+
+
+def _may_be_deep(text: str) -> bool:
+    """With every key counted, the objects are ones that the type spells out, so only arrays can nest without end."""
+    return text.count("[") > MAX_DEPTH // 2
 
 
 def _parses(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Text on which pydantic's strict mode may guess. A false alarm only costs the careful pass."""
+"""Text on which pydantic may guess. A false alarm only costs the careful pass."""
 
 import re
 from collections.abc import Callable
@@ -8,6 +8,13 @@ from .._types.nodes import FIELD_LISTS, Graph, Node, children, choice_values, fi
 _BARE_DIGITS = r'"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?"'  # read as seconds since 1970
 _LOST_IN_A_FLOAT = r"-?(?:[0-9.]{16}|[0-9.]+[eE]|[0-9]+\.[0-9]*0(?![0-9])|NaN|Infinity)"
 _VALUES = {"date": _BARE_DIGITS, "datetime": _BARE_DIGITS, "decimal": _LOST_IN_A_FLOAT, "fraction": _LOST_IN_A_FLOAT}
+# What lax mode reads just as the careful pass does. Under these types' keys, anything else is suspect.
+_HARMLESS = {
+    "int": r'-?[0-9]++(?![.eE])|-?[0-9]{1,15}\.0++(?![0-9eE])|"-?(?:0|[1-9][0-9]{0,17})"',
+    "float": r'[-0-9]|"-?(?:0|[1-9][0-9]{0,15})(?:\.[0-9]+)?"',
+    "bool": r'[tf]|"true"|"false"',
+    **dict.fromkeys(("date", "datetime", "time", "timedelta"), '"'),
+}
 _ESCAPED_ASCII = r"\\u00[2-7]"  # it could hide a key or a digit from the other patterns
 _SAME_PLACE = ("nullable", "union", "tagged-union")
 
@@ -25,7 +32,7 @@ def suspect_value(node: Node) -> str | None:
     return _VALUES.get(node["type"])
 
 
-def searches(graph: Graph) -> list[Callable[[str], object]]:
+def searches(graph: Graph, is_lax: bool) -> list[Callable[[str], object]]:
     """Functions that find a suspect value in the text. Each looks after one key where it can, which is much quicker."""
     patterns: set[str] = set()
     seen: set[tuple[int, str | None, bool]] = set()
@@ -37,6 +44,9 @@ def searches(graph: Graph) -> list[Callable[[str], object]]:
         if value := suspect_value(node):
             place = rf'"{key}"\s*:\s*' if key else "" if value is _BARE_DIGITS else r"[:,\[]\s*"
             patterns.update([place + value, _ESCAPED_ASCII])
+        if is_lax and (harmless := _HARMLESS.get(node["type"])):
+            # With no key to look after, all text is suspect, which the empty pattern says.
+            patterns.update([rf'"{key}"\s*:\s*+(?!{harmless}|null)' if key else "", _ESCAPED_ASCII])
         # A user's validator may move a value from any key to any other.
         is_reshaped |= node["type"] in ("function-before", "function-wrap")
         if inner := graph.inner(node):

@@ -36,12 +36,13 @@ class ArgumentValidator:
         """The values by parameter name. Those that were left out are absent."""
         if isinstance(given, str) and (values := self.quick(given)) is not None:
             return values
-        return self.carefully(given)
+        return self.mend(given)
 
-    def carefully(self, given: str | Mapping[str, Any]) -> Values:
-        """`validate`, without trying the quick way."""
+    def mend(self, given: str | Mapping[str, Any]) -> Values:
+        """`validate`, for what `quick` didn't take."""
         if isinstance(given, str):
-            return self._careful(self.parse(given))
+            values = self.quick_with_slips(given)
+            return self._careful(self.parse(given)) if values is None else values
         if type(given) is not dict and not isinstance(given, Mapping):
             raise TypeError(f"Arguments are a mapping or JSON text in a str, not {type(given).__name__}.")
         values = self._careful(given if type(given) is dict else dict(given))
@@ -96,6 +97,10 @@ class ArgumentValidator:
             for path, problem in faults_of(error, data)
             if not any(at and (path[: len(at)] == at or at[: len(path)] == path) for at, _ in known)
         ]
+
+    @functools.cached_property
+    def quick_with_slips(self) -> Callable[[str], Values | None]:
+        return shortcut(self._graph, self._options, is_lax=True) or (lambda text: None)
 
     @functools.cached_property
     def _is_tangled(self) -> bool:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .._arguments.validation import ArgumentValidator
 from .._concurrency import guarded, linked, run_in_thread, run_sync
 from .._data.cancellation import CancellationToken
 from .._data.declaration import AIFunctionDeclaration
@@ -17,6 +16,9 @@ from .._types.nodes import Graph
 from .._types.options import SerializerOptions
 from .binding import AIFunctionArguments, Services
 from .options import DEFAULT_SERIALIZER_OPTIONS, ApprovalRule
+
+if TYPE_CHECKING:
+    from .._arguments.validation import ArgumentValidator
 
 Prepared = tuple[dict[str, Any], Any]
 """A call that is ready to run: its validated values, and its `AIFunctionArguments` if it needs them."""
@@ -148,6 +150,8 @@ class AIFunction(AIFunctionDeclaration):
 
     @functools.cached_property
     def _any_object(self) -> ArgumentValidator:
+        from .._arguments.validation import ArgumentValidator  # a quarter of our import time, and only calls need it
+
         return ArgumentValidator(_ANY_OBJECT, self._serializer_options)
 
     @functools.cached_property

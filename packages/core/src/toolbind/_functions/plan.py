@@ -5,12 +5,11 @@ import copy
 import functools
 import inspect
 from collections.abc import Mapping
-from typing import Any, Never, NoReturn
+from typing import TYPE_CHECKING, Any, Never, NoReturn
 
 from pydantic_core import PydanticOmit
 
 from .._arguments.faults import refusal
-from .._arguments.validation import ArgumentValidator
 from .._data.cancellation import CancellationToken
 from .._data.errors import DefinitionError
 from .._results.marshalling import Marshaller, as_written
@@ -23,6 +22,9 @@ from .options import DEFAULT_SERIALIZER_OPTIONS, FactoryOptions
 from .parameters import EMPTY, Binder, Parameter, expand
 from .schemas import Visible, parameters_schema, validation_graph
 from .source import Source
+
+if TYPE_CHECKING:
+    from .._arguments.validation import ArgumentValidator
 
 Values = dict[str, Any]
 
@@ -180,7 +182,9 @@ class Plan:
         return Marshaller(self.declared_type, self._serializer)
 
     @functools.cached_property
-    def validator(self) -> ArgumentValidator:
+    def validator(self) -> "ArgumentValidator":
+        from .._arguments.validation import ArgumentValidator  # a quarter of our import time, and only calls need it
+
         graph = validation_graph(self._visible, self._rest, self._is_open, self._hidden)
         return ArgumentValidator(graph, self._serializer)
 

@@ -135,7 +135,7 @@ class TypedAIFunction(AIFunction, Generic[P, R]):
             return to_text(self._marshalled(await self._arun(self._prepare(text, services, context), cancellation)))
         quick, verbatim, marshaller = direct
         values = quick(text)
-        result = await self.__wrapped__(**(self._plan.validator.carefully(text) if values is None else values))
+        result = await self.__wrapped__(**(self._plan.validator.mend(text) if values is None else values))
         if type(result) is str:
             if len(result) <= verbatim and result.isascii():
                 return result
