@@ -1,14 +1,12 @@
-"""The evaluation package beside its peers. Run as a script, it times loading and reporting at two sizes."""
+"""The evaluation package beside its peers."""
 
 import asyncio
-import gc
 import json
+import operator
 import os
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from toolbind import ChatMessage, ChatResponse, FunctionCallContent
 from toolbind_eval import (
@@ -25,9 +23,8 @@ from toolbind_eval import (
     write_report,
 )
 
-T = TypeVar("T")
 Contestants = dict[str, Callable[[], object]]
-CASES = 1000
+CASES, MATCHES = 1000, 100
 CALLS = [
     ("find_order", {"order_id": 1042}),
     ("check_stock", {"sku": "KB-7", "warehouses": ["north", "east"]}),
@@ -39,12 +36,23 @@ def rows() -> list[tuple[str, Contestants, int]]:
     """Each row's title, its contestants, and the units of work in one call."""
     os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", LOGFIRE_IGNORE_NO_CONFIG="1")
     return [
-        ("Evaluation runner per case, ours storing too", _runners(), CASES),
-        ("`ToolCallMatch`, about three calls", _matchers(), 1),
+        ("Evaluation runner per case, ours storing too", _runners(equals), CASES),
+        ("The same, with a sync evaluator that needs a thread", _runners(equals_by_a_module), CASES),
+        ("`ToolCallMatch`, about three calls", _matchers(), MATCHES),
+        *[row for pair in zip(_stored(500), _stored(5000), strict=True) for row in pair],
     ]
 
 
-def _runners() -> Contestants:
+def equals(text: str, truth: GroundTruth) -> bool:
+    return text == truth.text
+
+
+def equals_by_a_module(text: str, truth: GroundTruth) -> bool:
+    """It uses a global, so for all that the runner knows it may block."""
+    return operator.eq(text, truth.text)
+
+
+def _runners(evaluator: Callable[..., bool]) -> Contestants:
     """An async target and an exact match. That is the peer's fastest route: a sync target costs it a thread hop."""
     import pydantic_evals
     from pydantic_evals.evaluators import EqualsExpected
@@ -63,12 +71,9 @@ def _runners() -> Contestants:
     async def task(text: str) -> str:
         return text.upper()
 
-    def equals(text: str, truth: GroundTruth) -> bool:
-        return text == truth.text
-
     def ours() -> None:
         with tempfile.TemporaryDirectory() as store:
-            run = asyncio.run(aevaluate(cases, target, equals, store=store))
+            run = asyncio.run(aevaluate(cases, target, evaluator, store=store))
         assert len(run.results) == CASES and run.passed
 
     def peer() -> None:
@@ -95,35 +100,30 @@ def _matchers() -> Contestants:
     outputs, reference = trajectory(made), trajectory(made[::-1])
 
     def ours() -> None:
-        assert match.evaluate(messages, response, contexts=contexts).passed
+        for _ in range(MATCHES):
+            assert match.evaluate(messages, response, contexts=contexts).passed
 
     def peer() -> None:
-        assert peer_match(outputs=outputs, reference_outputs=reference)["score"] is True
+        for _ in range(MATCHES):
+            assert peer_match(outputs=outputs, reference_outputs=reference)["score"] is True
 
     return {"toolbind": ours, "agentevals": peer}
 
 
-def scaling(size: int) -> dict[str, float]:
-    """The CPU seconds that each step takes for a run of `size` cases."""
+def _stored(size: int) -> list[tuple[str, Contestants, int]]:
     cases = [Case(f"case {n}", f"Where is order {n}?", [GroundTruth(f"Order {n} has shipped.")]) for n in range(size)]
-    seconds = {}
+    store = tempfile.TemporaryDirectory()
+    run = evaluate(cases, lambda case: "It has shipped.", F1(), store=store.name)
 
-    def timed(step: str, work: Callable[[], T]) -> T:
-        gc.collect()  # so that no step pays for the garbage of the one before
-        start = time.process_time()
-        result = work()
-        seconds[step] = time.process_time() - start
-        return result
+    def loading() -> None:
+        assert len(load_run(store.name).results) == size
 
-    with tempfile.TemporaryDirectory() as store:
-        timed("run", lambda: evaluate(cases, lambda case: "It has shipped.", F1(), store=store))
-        run = timed("load", lambda: load_run(store))
-        assert len(run.results) == size and timed("compare", lambda: compare(run, run)).passed
-        timed("report", lambda: write_report(run, Path(store, "report.html")))
-    return seconds
+    def comparing() -> None:
+        assert compare(run, run).passed
 
+    def reporting() -> None:
+        write_report(run, page := Path(store.name, "report.html"))
+        assert page.stat().st_size > 50 * size
 
-if __name__ == "__main__":
-    scaling(10)  # so that imports aren't timed
-    for size in (5_000, 50_000):
-        print(f"{size:,} cases:", ", ".join(f"{step} {spent:.2f} s" for step, spent in scaling(size).items()))
+    steps = {"load_run": loading, "compare": comparing, "write_report": reporting}
+    return [(f"`{name}`, per case of {size:,}", {"toolbind": work}, size) for name, work in steps.items()]

@@ -197,7 +197,7 @@ def test_an_executor_gives_the_same_results(kind, monkeypatch):
             assert outcomes(there) == outcomes(here) == outcomes(load_run(name=there.name))
         if kind == "processes":
             (result,) = evaluate(echo_cases(1), lambda case: "x", F1(), executor=executor).results
-            assert "The executor failed" in result.error and "pickle" in result.error
+            assert "The executor failed" in result.error and "<lambda>" in result.error
         else:
             monkeypatch.setitem(sys.modules, "only_here", module := types.ModuleType("only_here"))
             exec("def target(case): return case.text", vars(module))
