@@ -177,14 +177,15 @@ def test_a_killed_run_resumes_with_nothing_lost_or_repeated():
 def target(case):
     with open("calls", "a") as log:
         print(case.name, file=log)
-    time.sleep(float(sys.argv[1]))
+    # A run that is to be killed stalls after 100 calls, so that it can't finish first on a busy machine.
+    time.sleep(float(sys.argv[1]) * (1 if len(open("calls").readlines()) < 100 else 1000))
     return case.text
 evaluate(echo_cases(400), target, [F1(), lambda text: text not in {{"a", "b", "c"}}], name="r", resume=True)
 """
     finished, calls = set(), Path("calls")
-    for kill_at in (1, 60, 150, None):
+    for kill_at in (1, 30, 60, None):
         with python("-c", script, "0.1" if kill_at else "0") as process:
-            while kill_at and len(stored_lines()) < kill_at and process.poll() is None:
+            while kill_at and len(stored_lines()) < len(finished) + kill_at and process.poll() is None:
                 time.sleep(0.005)
             if kill_at:
                 process.kill()
