@@ -14,7 +14,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
-from toolbind.kit import run_in_thread
+from toolbind.kit import output_label, run_in_thread
 
 from ._graph import is_cut_off
 from ._shown import restored, shown
@@ -159,7 +159,7 @@ def _text_only(message: ToolMessage, moved: list[Any]) -> ToolMessage:
         else:
             kept.append({"type": "text", "text": "[An attachment follows in the next user message.]"})
             moved += [
-                {"type": "text", "text": f"[Tool output, not from the user: call {message.tool_call_id}]"},
+                {"type": "text", "text": output_label(message.tool_call_id)},
                 block,
             ]
     return message.model_copy(update={"content": kept})

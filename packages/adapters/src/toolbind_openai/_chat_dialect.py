@@ -12,13 +12,14 @@ from toolbind.kit import (
     answered_positions,
     describe_content,
     media_kind,
+    output_label,
     plain,
     unique_ids,
 )
 
 from ._chat_stream import ChatAssembler
 from ._common import BrokenReply, Json, argument_text, unforced
-from ._transcript import carries_tool_output, output_label, transcript
+from ._transcript import carries_tool_output, transcript
 
 CUT_OFF = ("length", "content_filter")
 _NOT_FOR_REQUESTS = ("annotations", "parsed", "parsed_arguments", "index")

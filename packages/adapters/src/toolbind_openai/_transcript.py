@@ -17,12 +17,7 @@ from toolbind.kit import Tools, describe_content, plain, split_tools, wire_names
 
 from ._common import Json, content_at
 
-_LABEL = re.compile(r"\[Tool output, not from the user: call (.*)\]")
-
-
-def output_label(call_id: str) -> str:
-    """On Chat, it comes before a result's files in the user message that carries them."""
-    return f"[Tool output, not from the user: call {call_id}]"
+_LABEL = re.compile(r"\[Tool output, not from the user: call (.*)\]")  # as `kit.output_label` writes it
 
 
 def labelled_call(part: Json) -> str | None:

@@ -90,7 +90,7 @@ def record_reader(node: Node, site: Site) -> Read:
             readers[key], untouched[key] = reader, site.untouched(schema)
             if schema["type"] == "float" and not site.options.converters:
                 floats.add(key)
-            if not is_required(field) and not site.graph.allows_none(schema):
+            if site.graph.null_means_default(field):
                 null_is_default.add(key)
         keys, direct = [path[0] for path in paths], [path[0] for path in paths if len(path) == 1]
         names.append(keys[0])

@@ -75,10 +75,7 @@ def shortcut(
     if any(is_pydantic_class(node) and any(map(item_schema, graph.walk(node))) for node in nodes):
         longest = min(longest, _LONGEST_IN_MODELS)
     # In strict mode a model sends null for each optional parameter that it leaves out, so that must be quick too.
-    fields = graph.root["fields"]
-    optional = [
-        name for name, each in fields.items() if not is_required(each) and not graph.allows_none(each["schema"])
-    ]
+    optional = [name for name, field in graph.root["fields"].items() if graph.null_means_default(field)]
     closed = _validator(graph, nodes, optional, "forbid", is_lax)
     # Refusing unknown keys costs pydantic a quarter more, and a count that comes out right shows that there are none.
     validate = closed if census.misses_keys else _validator(graph, nodes, optional, None, is_lax)

@@ -153,6 +153,10 @@ class Graph:
             return any(map(self.allows_none, arms(node)))
         return node["type"] in ("nullable", "none", "any") or None in choice_values(node)
 
+    def null_means_default(self, field: Node) -> bool:
+        """Whether null for `field` stands for leaving it out, as it is optional and its type has no None."""
+        return not is_required(field) and not self.allows_none(field["schema"])
+
     def walk(self, node: Node) -> Iterator[Node]:
         """Every node that JSON can reach from `node`, each once."""
         seen, stack = set(), [node]

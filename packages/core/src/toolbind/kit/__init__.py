@@ -17,7 +17,7 @@ from ._showing import all_fields, approval_question, opened
 from ._streams import AsyncStream, Stream
 from ._strict import StrictRules, strict_schema, why_not_strict
 from ._tools import Tools, adapt, as_toolset, pending_approvals, split_tools
-from ._wire import answered_positions, field_of, loose_schema, media_kind, plain, unique_ids
+from ._wire import answered_positions, field_of, loose_schema, media_kind, output_label, plain, unique_ids
 
 __all__ = [
     "OPENAI_STRICT",
@@ -50,6 +50,7 @@ __all__ = [
     "media_kind",
     "needs_extra",
     "opened",
+    "output_label",
     "parse_json",
     "pending_approvals",
     "plain",

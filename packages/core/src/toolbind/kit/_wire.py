@@ -69,6 +69,11 @@ def media_kind(content: AIContent) -> str | None:
     return "pdf" if media_type == "application/pdf" else None
 
 
+def output_label(call_id: str) -> str:
+    """Where tool messages take only text, it comes before a result's files in the user message that carries them."""
+    return f"[Tool output, not from the user: call {call_id}]"
+
+
 def unique_ids(ids: Sequence[Any], turn: int) -> list[str]:
     """`ids`, with new ones for any that are missing or repeated: nine letters and digits, which every server takes."""
     taken, result = set(ids), dict[str, None]()
