@@ -107,7 +107,8 @@ class MessagesDialect(kit.Dialect[Any]):
         while is_cut_off(reply) and blocks and blocks[-1]["type"] in _NEVER_LAST:
             blocks.pop()
         calls = [block for block in blocks if block["type"] == "tool_use"]
-        for call, call_id in zip(calls, kit.unique_ids([call.get("id") for call in calls], len(history)), strict=True):
+        ids = kit.unique_ids([call.get("id") for call in calls], origin=[reply.get("id"), len(history)])
+        for call, call_id in zip(calls, ids, strict=True):
             call.update(id=call_id, input=kit.argument_object(call.get("input")))  # some servers give it as text
             if call.get("name") not in self._hosted_names and not call.get("toolset_name"):
                 call["name"] = kit.WireNames.legal(call.get("name"))

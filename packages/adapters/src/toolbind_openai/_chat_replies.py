@@ -67,7 +67,8 @@ def read(reply: Any, turn: int, hosted_names: Container[str], has_alternatives: 
     message = sendable(choice["message"] | {"role": "assistant"})
     rejection = choice.get(_TOOL_USE_FAILED)
     calls = message.get("tool_calls", ())
-    for call, call_id in zip(calls, kit.unique_ids([call.get("id") for call in calls], turn), strict=True):
+    ids = kit.unique_ids([call.get("id") for call in calls], origin=[reply.get("id"), turn])
+    for call, call_id in zip(calls, ids, strict=True):
         call["id"] = call_id
         call["type"] = call.get("type") or "function"
         if call["type"] == "function":

@@ -132,8 +132,9 @@ class ChatAssembler:
             self._reply["usage"] = usage
         elif choices:
             self._ends_with_usage = False
-        if chunk.get("model"):
-            self._reply["model"] = chunk["model"]
+        for name in ("id", "model"):
+            if chunk.get(name):
+                self._reply[name] = chunk[name]
         text = None
         for choice in choices:
             index = choice.get("index") or 0

@@ -87,7 +87,8 @@ class ResponsesDialect(OpenAIDialect):
         is_cut_off = items.is_cut_off(reply)
         while is_cut_off and output and output[-1].get("type") == "reasoning":
             output.pop()  # the API refuses reasoning that leads to nothing
-        self._repair_calls([item for item in output if item.get("type") == "function_call"], len(history), is_cut_off)
+        calls = [item for item in output if item.get("type") == "function_call"]
+        self._repair_calls(calls, [reply.get("id"), len(history)], is_cut_off)
         self._follow_server(reply.get("id"), len(history) + len(output))
 
         messages = [item for item in output if item.get("type") == "message"]
@@ -108,9 +109,9 @@ class ResponsesDialect(OpenAIDialect):
             model=reply.get("model"),
         )
 
-    def _repair_calls(self, calls: list[Json], turn: int, is_cut_off: bool) -> None:
+    def _repair_calls(self, calls: list[Json], origin: object, is_cut_off: bool) -> None:
         """Give the calls ids, names and arguments that a later request can carry."""
-        for call, call_id in zip(calls, kit.unique_ids([call.get("call_id") for call in calls], turn), strict=True):
+        for call, call_id in zip(calls, kit.unique_ids([call.get("call_id") for call in calls], origin), strict=True):
             call["call_id"] = call_id
             if is_cut_off:
                 call["arguments"] = cut_off_arguments(call["arguments"])

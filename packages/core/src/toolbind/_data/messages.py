@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -70,7 +71,7 @@ class Usage:
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: Usage) -> Usage:
-        return Usage(*(count + getattr(other, name) for name, count in vars(self).items()))
+        return Usage(*map(operator.add, vars(self).values(), vars(other).values()))
 
 
 @dataclass(init=False)

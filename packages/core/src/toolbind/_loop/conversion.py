@@ -75,8 +75,9 @@ class TranscriptReader:
 
     def note_errors(self, contents: Iterable[object]) -> None:
         """Remember which of these results are errors."""
-        results = (content for content in contents if isinstance(content, FunctionResultContent))
-        self.failed.update((result.call_id, result.text) for result in results if result.is_error)
+        for content in contents:
+            if isinstance(content, FunctionResultContent) and content.is_error:
+                self.failed.add((content.call_id, content.text))
 
     def __call__(self, messages: list[Any]) -> list[ChatMessage]:
         transcript = self.read(messages)

@@ -41,13 +41,14 @@ class FileBudget:
 
     def fit(self, messages: list[Any], files: Iterable[RequestFile], max_images: int) -> list[Any]:
         """`messages`, with a note in place of each file that doesn't fit. `files` are all of theirs, in order."""
-        files = list(files)
+        self._last_sent = []
+        if not (files := list(files)):
+            return messages
         own = [file for file in files if not file.is_result]
         room = self._max_bytes - _size(own)
         if _size(files) > self._max_bytes // 2:  # only now can the text matter, and measuring it isn't free
             room -= len(dump_json(messages).encode()) - _size(files)
         images = sum(file.is_image for file in own)
-        self._last_sent = []
         left_out = set()
         results = [file for file in files if file.is_result]
         copies = Counter(file.data for file in results)

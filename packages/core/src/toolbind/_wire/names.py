@@ -16,6 +16,7 @@ from .legal_names import legal_names
 from .portable import parameter_wire_names
 
 _CHARACTERS, _LONGEST = "A-Za-z0-9_-", 64
+_LEGAL = re.compile(f"[{_CHARACTERS}]{{1,{_LONGEST}}}")
 _TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+"?)(\s*:)?|[{}\[\]]', re.DOTALL)
 
 
@@ -46,7 +47,9 @@ class WireNames:
         """A called name for the history, which providers refuse if a model has made up an empty or illegal one."""
         if not name:
             return "no-name"
-        return legal_names([name], _CHARACTERS, _LONGEST, "tool").get(name, name)
+        if _LEGAL.fullmatch(name):
+            return name
+        return legal_names([name], _CHARACTERS, _LONGEST, "tool")[name]
 
     def original(self, wire: str) -> str:
         """The tool's own name."""

@@ -1,5 +1,6 @@
 """Small things that every provider's wire format needs."""
 
+import base64
 import itertools
 import math
 import zlib
@@ -8,21 +9,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from .._calls.digests import digest
 from .._data.content import FunctionCallContent
 from .._data.jsonable import encodable
 
 _SCALARS = (str, int, float, type(None))
-_MAPPINGS = (dict, Mapping)  # the first is much quicker to test for
 
 
 def plain(value: Any) -> Any:
     """A deep copy as plain JSON data, with each SDK object written as the API sent it."""
-    if isinstance(value, _SCALARS):
-        return value
+    if isinstance(value, dict):
+        return {key: item if isinstance(item, _SCALARS) else plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(plain, value))
-    if isinstance(value, _MAPPINGS):
-        return {key: item if type(item) is str else plain(item) for key, item in value.items()}
+    if isinstance(value, _SCALARS):
+        return value
+    if isinstance(value, Mapping):
+        return plain(dict(value))
     if hasattr(value, "model_dump"):  # not in JSON mode, which would turn a NaN argument into a null
         return plain(value.model_dump(by_alias=True, exclude_unset=True, warnings=False))
     if isinstance(value, datetime):
@@ -62,16 +65,24 @@ def output_label(call_id: str) -> str:
     return f"[Tool output, not from the user: call {call_id}]"
 
 
-def unique_ids(ids: Sequence[Any], turn: int) -> list[str]:
-    """`ids`, with new ones for any that are missing or repeated: nine letters and digits, which every server takes."""
+def unique_ids(ids: Sequence[Any], origin: object) -> list[str]:
+    """`ids`, with new ones for any that are missing or repeated: nine letters and digits, which every server takes.
+
+    Args:
+        origin: What tells this reply from any other, such as its id and its place. A call's key is made from its id.
+    """
     taken = set(ids)
     unique: dict[str, None] = {}  # a set that keeps its order
     for place, call_id in enumerate(ids):
         if not call_id or not isinstance(call_id, str) or call_id in unique:
-            candidates = (f"c{number % 16**8:08x}" for number in itertools.count(turn * 10_000 + place))
+            candidates = (_short_id([origin, place, attempt]) for attempt in itertools.count())
             call_id = next(each for each in candidates if each not in taken and each not in unique)
         unique[call_id] = None
     return list(unique)
+
+
+def _short_id(data: object) -> str:
+    return base64.b32encode(bytes.fromhex(digest(data)))[:9].decode().lower()
 
 
 def hashed_id(call_id: str) -> str:
