@@ -85,6 +85,21 @@ async def test_errors_use_up_no_retries_and_the_text_is_checked_as_it_was_sent()
     assert [failed for _, _, failed in bank.audited] == [True] * 4 + [False] * 2
 
 
+@pytest.mark.parametrize("is_dynamic", [False, True])
+async def test_an_unknown_tool_uses_up_no_retries_and_known_tools_keep_their_limit(is_dynamic):
+    def stubborn() -> None:
+        raise ModelRetry("Again.")
+
+    def made(*replies):
+        toolset = as_toolset(Bank().tools().searchable())
+        return Agent(Script(*replies), tools=[stubborn], toolsets=[(lambda ctx: toolset) if is_dynamic else toolset])
+
+    run = await made(*[[("note", {})]] * 4).run("Go.")
+    assert ([result.is_error for result in results(run)], run.output) == ([True] * 4, "Done.")
+    with pytest.raises(pydantic_ai.UnexpectedModelBehavior, match="stubborn"):
+        await made(*[[("note", {}), ("stubborn", {})]] * 2).run("Go.")
+
+
 async def test_a_tool_may_use_pydantic_ais_own_results_and_retries():
     def find(query: str) -> ToolReturn:
         if not query:

@@ -87,6 +87,7 @@ class ToolbindToolset(AbstractToolset[Any]):
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         await _record_denials(ctx)  # here, since a toolset that is made anew for each step gets no other call
+        _refund_unknown_tools(ctx)
         if ctx.max_retries == _DEFAULT_RETRIES:
             return dict(self._tools)
         # The agent's own limit is for the tools that raise `ModelRetry` themselves.
@@ -168,6 +169,14 @@ async def _record_denials(ctx: RunContext[Any]) -> None:
         if isinstance(parser, _ArgumentParser):
             content = FunctionCallContent(part.tool_call_id, parser.name, part.args or {})
             await parser.toolset.record_denial(ctx, reply, content, denial)
+
+
+def _refund_unknown_tools(ctx: RunContext[Any]) -> None:
+    """Give back the retries that the last step's calls to unknown tools have used, so that a repeat ends no run."""
+    last_step = ctx.tool_manager
+    if last_step is not None and last_step.tools:
+        for name in last_step.failed_tools.difference(last_step.tools):
+            ctx.retries.pop(name, None)
 
 
 def _definition(tool: AIFunctionDeclaration, name: str) -> ToolDefinition:
