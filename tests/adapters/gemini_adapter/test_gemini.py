@@ -432,6 +432,21 @@ def test_the_config_is_sent_with_its_own_tools_and_is_not_changed():
     assert GEMINI.choice_in(requests[1]) == {"mode": "VALIDATED"}
 
 
+@pytest.mark.parametrize(
+    ("tools", "model", "is_needed"),
+    [
+        ([double, {"google_search": {}}], "gemini-3-pro", True),
+        ([double, {"google_search": {}}], "gemini-2.5-flash", False),
+        ([double, {"computer_use": {}}], "gemini-3-pro", False),
+        ([{"google_search": {}}], "gemini-3-pro", False),
+    ],
+)
+def test_a_built_in_tool_beside_functions_has_its_calls_included(tools, model, is_needed):
+    _, (request,) = GEMINI.run(["Done."], tools, model=model)
+    is_set = is_needed and "include_server_side_tool_invocations" in types.ToolConfig.model_fields
+    assert request.get("toolConfig") == ({"includeServerSideToolInvocations": True} if is_set else None)
+
+
 @pytest.mark.parametrize(("model", "has_schema"), [("gemini-2.5-flash", False), ("gemini-3-pro", True)])
 def test_a_typed_answer_beside_cached_tools_is_asked_for_as_the_model_allows(model, has_schema):
     script, config = [("double", {"n": 1}), '{"total": 2}'], {"cached_content": "cachedContents/a"}

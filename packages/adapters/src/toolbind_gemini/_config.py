@@ -8,11 +8,12 @@ from google.genai import types
 from toolbind import DefinitionError, kit
 
 from ._contents import Json, as_json, content_of
-from ._definitions import function_names
+from ._definitions import function_names, has_server_tool
 from ._names import escaped
 from ._schemas import response_schema
 
 _KEPT_AS_GIVEN = ("response_schema", "http_options", "system_instruction")
+_SERVER_CALLS = "include_server_side_tool_invocations"
 
 
 def config_dict(config: Any) -> Json:
@@ -62,6 +63,13 @@ def add_tools(config: Json, tools: list[Json], offer: kit.Offer) -> None:
             tool_config["function_calling_config"] = calling
     if tool_config:
         config["tool_config"] = tool_config
+
+
+def include_server_calls(config: Json) -> None:
+    """Have replies include the built-in tools' calls. Without that, the Gemini API refuses them beside functions."""
+    tools = config.get("tools", ())
+    if has_server_tool(tools) and function_names(tools) and _SERVER_CALLS in types.ToolConfig.model_fields:
+        config.setdefault("tool_config", {}).setdefault(_SERVER_CALLS, True)
 
 
 def _declared_name(name: str, offer: kit.Offer, declared: set[str]) -> str:

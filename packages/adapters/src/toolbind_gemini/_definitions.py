@@ -43,6 +43,11 @@ def function_names(tools: Iterable[Json]) -> set[str]:
     return {each["name"] for tool in tools for each in tool.get("function_declarations", ())}
 
 
+def has_server_tool(tools: Iterable[Json]) -> bool:
+    """Whether these Gemini tools include one that Google's servers run, such as search."""
+    return any(tool.keys() - {"function_declarations", "computer_use"} for tool in tools)
+
+
 def has_computer_use(tools: Iterable[Json]) -> bool:
     """Whether these Gemini tools include computer use, which calls functions that nothing declares."""
     return any("computer_use" in tool for tool in tools)

@@ -81,6 +81,8 @@ class GeminiDialect(kit.Dialect[Any]):
         self._has_computer_use = has_computer_use(hosted)
         self._is_older_model = self._was_refused_as_older or _wire.is_before_gemini_3(params.get("model"))
         _config.add_tools(config, own + hosted, offer)
+        if not (self._is_older_model or self._models.vertexai):  # neither takes the setting
+            _config.include_server_calls(config)
         has_tools = bool(own or hosted)  # also where they are in a cache, and not in the config
         self._preamble = _config.add_output(config, offer, takes_schema=not (self._is_older_model and has_tools))
         return params | {"config": types.GenerateContentConfig(**config)}  # the SDK would check a dict on each turn
