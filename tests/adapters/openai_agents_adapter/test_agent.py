@@ -47,17 +47,10 @@ def whose(
 
 
 class SlowFirstHook(RunHooks):
-    """Holds a reply's first call back until its last has been started."""
-
-    def __init__(self, count):
-        self.left, self.all_started = count, asyncio.Event()
+    """Holds a reply's first call back."""
 
     async def on_tool_start(self, context, agent, tool):
-        self.left -= 1
-        if not self.left:
-            self.all_started.set()
         if context.tool_call_id.endswith("_0"):
-            await self.all_started.wait()
             await asyncio.sleep(0.02)
 
 
@@ -66,6 +59,20 @@ async def test_the_runs_context_comes_before_the_toolsets_and_the_sdks_is_a_serv
     tools = as_tools(Toolset([whose], context={"user": "nobody", "region": "eu"}))
     run = await Runner.run(agent(tools, ("whose", {})), "Go.", context=context)
     assert results(run)[0].text == "ann in eu, whose, 1"
+
+
+async def test_a_call_and_its_approval_rule_see_the_context_that_an_earlier_write_has_left():
+    def switch(to: str, run: FromServices[RunContextWrapper[Context]]) -> None:
+        run.context.user = to
+
+    @ai_function(requires_approval=lambda arguments, call: call.context["user"] == "root")
+    def pay(user: FromContext[str]) -> str:
+        return user
+
+    calls = [("switch", {"to": "bob"}), ("pay", {}), ("switch", {"to": "root"}), ("pay", {})]
+    run = await Runner.run(agent(as_tools([switch, pay]), calls), "Go.", context=Context("ann"))
+    assert [result.text for result in results(run)] == ["null", "bob", "null"]
+    assert [each.name for each in run.interruptions] == ["pay"]
 
 
 async def test_a_missing_service_ends_the_run_as_a_binding_error_and_later_calls_do_not_run():
@@ -136,8 +143,13 @@ async def test_the_calls_of_a_reply_that_used_all_its_tokens_do_not_run():
     call = {"id": "a", "type": "function", "function": {"name": "note", "arguments": "{}"}}
     choice = {"index": 0, "finish_reason": "length", "message": {"role": "assistant", "tool_calls": [call]}}
     reply = {"id": "r", "choices": [choice], "usage": {"prompt_tokens": 1, "completion_tokens": 50, "total_tokens": 51}}
-    for limit, ran in [(50, []), (51, ["none"])]:
-        made = agent(as_tools(bank.tools()), reply, is_chat=True, model_settings=ModelSettings(max_tokens=limit))
+    for settings, ran in [
+        ({"max_tokens": 50}, []),
+        ({"extra_args": {"max_completion_tokens": 50}}, []),
+        ({"extra_body": {"max_completion_tokens": 50}}, []),
+        ({"max_tokens": 51}, ["none"]),
+    ]:
+        made = agent(as_tools(bank.tools()), reply, is_chat=True, model_settings=ModelSettings(**settings))
         run = await Runner.run(made, "Go.")
         assert (bank.done, "cut off" in results(run)[0].text) == (ran, not ran)
 
@@ -147,10 +159,10 @@ async def test_writes_keep_their_order_behind_a_slow_hook_and_reads_overlap(is_s
     bank = Bank()
     made = agent([as_tool(bank.note), *as_tools([bank.meet, bank.statement])], ORDERED)
     if is_streamed:
-        run = Runner.run_streamed(made, "Go.", hooks=SlowFirstHook(5))
+        run = Runner.run_streamed(made, "Go.", hooks=SlowFirstHook())
         assert [event async for event in run.stream_events()]
     else:
-        run = await Runner.run(made, "Go.", hooks=SlowFirstHook(5))
+        run = await Runner.run(made, "Go.", hooks=SlowFirstHook())
     assert [result.text for result in results(run)][2:] == ["met", "met", '["slow","b"]']
 
 
@@ -162,7 +174,7 @@ async def test_a_call_that_a_guardrail_answers_lets_no_later_write_overtake():
 
     bank = Bank()
     calls = [("note", {"text": text}) for text in ("slow", "b", "c")]
-    await Runner.run(agent(as_tools([bank.note], tool_input_guardrails=[no_b]), calls), "Go.", hooks=SlowFirstHook(2))
+    await Runner.run(agent(as_tools([bank.note], tool_input_guardrails=[no_b]), calls), "Go.", hooks=SlowFirstHook())
     assert bank.done == ["slow", "c"]
 
 

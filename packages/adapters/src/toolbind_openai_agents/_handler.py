@@ -36,8 +36,10 @@ class CallHandler:
 
     async def _pause_if_needed(self, reply: CurrentReply, context: ToolContext[Any]) -> bool:
         call_id = context.tool_call_id
+        position = reply.positions[call_id]
+        await reply.order.wait(position)  # an earlier write may change the context, or whether approval is needed
         async with reply.approval_lock:
-            call = self._prepare(reply.calls, reply.positions[call_id], context, context.tool_arguments)
+            call = self._prepare(reply.calls, position, context, context.tool_arguments)
             pause = await call.pause()
         if pause is None:
             reply.prepared[call_id] = call

@@ -5,7 +5,7 @@ import json
 from collections import deque
 from typing import Any
 
-from agents import Agent, RunContextWrapper
+from agents import Agent, ModelSettings, RunContextWrapper
 from agents.tool_context import ToolContext
 
 from toolbind import kit
@@ -31,7 +31,7 @@ class CurrentReply:
         self.order = CallOrder(read_only, executor.tasks)
         self.calls = kit.FrameworkReply(lambda: scope(context), is_cut_off=_is_cut_off(context))
         self.approval_lock = asyncio.Lock()
-        """Calls are asked about in order, since one is held if an earlier one pauses."""
+        """An approver is asked about one call at a time, also among reads that overlap."""
         self.prepared: dict[str, kit.FrameworkCall] = {}
         """The calls that have been asked about and needn't pause, by id."""
         self.paused: deque[EarlierPause] = deque(maxlen=_PAUSES_KEPT)
@@ -53,12 +53,20 @@ def reply_id(call: Any) -> str | None:
 
 
 def _is_cut_off(context: ToolContext[Any]) -> bool:
-    """Whether the reply has used all of `max_tokens`. On Chat Completions the SDK drops the finish reason."""
+    """Whether the reply has used all its tokens. On Chat Completions the SDK drops the finish reason."""
     requests = context.usage.request_usage_entries
     agent, config = context.agent, context.run_config
     if not requests or not isinstance(agent, Agent) or stored_pause(context.tool_call):
         return False
-    limit = agent.model_settings.max_tokens
-    if config and config.model_settings and config.model_settings.max_tokens is not None:
-        limit = config.model_settings.max_tokens
+    limit = _token_limit(config.model_settings if config else None) or _token_limit(agent.model_settings)
     return limit is not None and requests[-1].output_tokens >= limit
+
+
+def _token_limit(settings: ModelSettings | None) -> int | None:
+    """The most tokens that a reply may have. Reasoning models take it only as `max_completion_tokens`."""
+    if settings is None:
+        return None
+    for extra in (settings.extra_body, settings.extra_args):
+        if isinstance(limit := kit.field_of(extra, "max_completion_tokens"), int):
+            return limit
+    return settings.max_tokens
