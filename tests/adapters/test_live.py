@@ -78,10 +78,10 @@ def test_anthropic_on_a_server_that_speaks_it_too(tools, asked, mode):
     assert (asked, run.finish_reason) == (["Paris"], "stop")
 
 
-def test_a_typed_answer(client):
-    class Capital(BaseModel):
+def test_a_typed_answer_comes_from_the_tool(client, tools, asked):
+    class Weather(BaseModel):
         city: str
-        is_in_europe: bool
+        sky: str
 
-    messages = [{"role": "user", "content": "What is the capital of France? Answer in JSON."}]
-    assert chat.run(client, [], model=MODEL, messages=messages, output=Capital).output.city == "Paris"
+    run = chat.run(client, tools, model=MODEL, messages=ASK, output=Weather)
+    assert (asked, run.output) == (["Paris"], Weather(city="Paris", sky="sunny"))

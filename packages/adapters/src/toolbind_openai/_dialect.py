@@ -4,16 +4,27 @@ import functools
 import re
 from typing import Any
 
-from toolbind.kit import OPENAI_STRICT, Dialect, FileBudget, Offer, loose_schema, strict_schema, wire_names
+from toolbind.kit import (
+    OPENAI_STRICT,
+    Dialect,
+    FileBudget,
+    Offer,
+    loose_schema,
+    output_instruction,
+    strict_schema,
+    wire_names,
+)
 
 from ._common import MAX_REQUEST_BYTES, Json, with_wire_names
+from ._output import is_openai
 from ._reasoning import marked_transcript, server_of
 
 _ABOUT_STRICT = re.compile(r"(?<![a-z])strict(?![a-z])|invalid schema|too complex|grammar", re.IGNORECASE)
+_ABOUT_FORMAT = re.compile(r"response.format|text\.format|json.schema|json mode|response mime type", re.IGNORECASE)
 
 
 class OpenAIDialect(Dialect[Any]):
-    """The base of both dialects: strict mode, `tool_choice`, and the limits on files."""
+    """The base of both dialects: strict mode, `tool_choice`, the typed answer, and the limits on files."""
 
     def __init__(self, client: Any, text_type: str) -> None:
         """`text_type` is the API's type for a part of text."""
@@ -23,6 +34,12 @@ class OpenAIDialect(Dialect[Any]):
         self.files = FileBudget(MAX_REQUEST_BYTES, lambda note: {"type": text_type, "text": note})
         self._refuses_strict = False
         self._is_strict_by_default = False
+        self.instruction = ""
+        """What asks for the typed answer in the system prompt, on a server that isn't OpenAI's."""
+        self.has_answered = False
+        """The last reply was an answer, so a further request is for a valid one."""
+        self._format: Json = {}
+        self._may_call = self._refuses_format = False
 
     def strictness(self, offer: Offer) -> bool | None:
         """The caller's `strict`, unless the server has refused strict mode."""
@@ -35,6 +52,22 @@ class OpenAIDialect(Dialect[Any]):
             return None
         schema = strict_schema(output, OPENAI_STRICT, self.strictness(offer))
         return {"name": output.name, "schema": schema or loose_schema(output), "strict": bool(schema)}
+
+    def ask_for_output(self, offer: Offer, params: Json, format_params: Json) -> None:
+        """Note how this turn asks for the typed answer. `format_params` do so as a response format."""
+        assert offer.output
+        self._format = {} if self._refuses_format else format_params
+        self._may_call = bool(offer.toolset or offer.hosted) and params.get("tool_choice") != "none"
+        if not is_openai(self.client):
+            self.instruction = output_instruction(offer.output)
+
+    def output_params(self) -> Json:
+        """The parameters that ask for the typed answer in the next request."""
+        if not (self.instruction and self._may_call):
+            return self._format
+        if self.has_answered:  # asked to answer again, a small model may repeat its calls
+            return self._format | {"tool_choice": "none"}
+        return {}
 
     def with_tools(self, params: Json, offer: Offer, definitions: list[Json], output: Json | None) -> Json:
         """`params` with the definitions, of which the offer's own come first."""
@@ -63,6 +96,9 @@ class OpenAIDialect(Dialect[Any]):
     def adapt_to(self, error: Exception) -> bool:
         if self._is_strict_by_default and is_bad_request(error) and _ABOUT_STRICT.search(str(error)):
             self._refuses_strict = True
+            return True
+        if self.instruction and self._format and is_bad_request(error) and _ABOUT_FORMAT.search(str(error)):
+            self._refuses_format = True
             return True
         return self.files.shrink(getattr(error, "status_code", None), error)
 
