@@ -50,11 +50,11 @@ def repeated(make: Callable[[], Any], expected: Any) -> Callable[[], None]:
     return work
 
 
-def creating(work: Workload) -> Row:
+def creating(work: Workload, outcome: str, makers: dict[str, Callable[[Any], Any]]) -> Row:
     contestants = {
-        name: repeated(lambda make=make: make(unseen(work.function)), work.arguments) for name, make in MAKERS.items()
+        name: repeated(lambda make=make: make(unseen(work.function)), work.arguments) for name, make in makers.items()
     }
-    return f"Function to definition, {work.title}", contestants, UNITS
+    return f"Function to {outcome}, {work.title}", contestants, UNITS
 
 
 class Shop:
@@ -102,4 +102,7 @@ def importing() -> Row:
 
 
 def rows() -> list[Row]:
-    return [creating(SCALARS), creating(NESTED), *per_request(), importing()]
+    # The fastest peers give a JSON Schema, and don't convert it to a provider's rules as `chat.definitions` does.
+    outcomes = {"schema": MAKERS | {"toolbind": lambda f: ai_function(f).json_schema}, "strict definition": MAKERS}
+    created = [creating(work, *outcome) for outcome in outcomes.items() for work in (SCALARS, NESTED)]
+    return [*created, *per_request(), importing()]

@@ -35,7 +35,7 @@ _V1_FIELD = ("pydantic.v1.fields", "FieldInfo")
 def foreign_marker(item: Any) -> str | None:
     """If `item` is such a marker or its class, a sentence that says so and gives the fix."""
     cls = item if isinstance(item, type) else type(item)
-    if cls.__module__ == "builtins":
+    if cls.__module__ in ("builtins", "inspect"):  # most types, and the mark of a parameter without a default
         return None
     for base in cls.__mro__:
         if (base.__module__, base.__name__) == _V1_FIELD:
@@ -52,7 +52,9 @@ def refuse_foreign_markers(label: str, hint: Any, default: Any) -> None:
         if id(item) in seen:  # an alias may be recursive
             continue
         seen.add(id(item))
-        if problem := foreign_marker(get_origin(item) or item):
+        is_class = type(item) is type
+        origin = None if is_class else get_origin(item)
+        if problem := foreign_marker(origin or item):
             raise DefinitionError(f"{label} {problem}")
-        if type(item) is not type and get_origin(item) is not Literal and len(seen) < 1000:
+        if not is_class and origin is not Literal and len(seen) < 1000:
             waiting += [*get_args(item), unalias(item)]

@@ -1,7 +1,6 @@
 """One parameter: what its annotation, default and `Field` say, and where its value comes from."""
 
 import enum
-import functools
 import inspect
 import keyword
 from collections.abc import Iterator, Mapping
@@ -26,7 +25,7 @@ _UNPACK = (Unpack, typing_extensions.Unpack)
 _TYPE_SETTINGS = ("discriminator", "examples", "json_schema_extra", "title")
 
 
-class Origin(enum.Enum):
+class Origin(enum.IntEnum):
     """Where a parameter's value comes from."""
 
     MODEL = enum.auto()
@@ -38,6 +37,7 @@ class Origin(enum.Enum):
     CALL = enum.auto()
 
 
+_BY_MARKER = [(FROM_CONTEXT, Origin.CONTEXT), (FROM_SERVICES, Origin.SERVICE)]
 _BY_TYPE = [
     (ServiceProvider, Origin.PROVIDER),
     (AIFunctionArguments, Origin.ARGUMENTS),
@@ -60,13 +60,14 @@ class Parameter:
         """The `Field` that holds the default. Python applies any other default by itself."""
 
         hint = Any if declared.annotation is EMPTY else declared.annotation
-        self.bare_hint, self._metadata = unwrap_hint(hint)
+        self.bare_hint, metadata = unwrap_hint(hint)
+        self.origin = _origin_of(self.bare_hint, metadata)
         if foreign_marker(self.default):  # it means nothing to the function, so it is never passed
             self.default = EMPTY
         elif isinstance(self.default, FieldInfo):
             hint, self.default = Annotated[hint, self.default], EMPTY
         elif isinstance(hint, ALIASES):  # pydantic takes the rest of what an alias says
-            self.description = next((item for item in self._metadata if isinstance(item, str)), None)
+            self.description = next((item for item in metadata if isinstance(item, str)), None)
         hint = replace_iterables(self._take_metadata(hint), _eager)
         if declared.kind is declared.VAR_POSITIONAL:
             hint, optional = _all_positional(hint)
@@ -76,6 +77,8 @@ class Parameter:
 
     def _take_metadata(self, hint: Any) -> Any:
         """Take out what describes the parameter. What is left describes the type, and is the same for many."""
+        if type(hint) is type:
+            return hint
         if is_union(hint) and len(args := get_args(hint)) == 2 and type(None) in args:
             bare = [self._take_metadata(arm) for arm in args]
             if bare == list(args):
@@ -127,14 +130,6 @@ class Parameter:
             return None
         return union_of(rest)
 
-    @functools.cached_property
-    def origin(self) -> Origin:
-        if any(item is FROM_CONTEXT for item in self._metadata):
-            return Origin.CONTEXT
-        if any(item is FROM_SERVICES for item in self._metadata):
-            return Origin.SERVICE
-        return next((origin for cls, origin in _BY_TYPE if self.bare_hint is cls), Origin.MODEL)
-
     def from_context(self, context: Mapping[str, Any]) -> Any:
         """The value of this name in `context`, or else the default."""
         if self.name in context:
@@ -155,6 +150,17 @@ class Parameter:
         if not self.has_default:
             raise BindingError(f"{self.label} has no value. Pass {fix} to the toolset or the call.")
         return self.make_default({})
+
+
+def _origin_of(bare_hint: Any, metadata: list[Any]) -> Origin:
+    for marker, origin in _BY_MARKER:
+        for item in metadata:
+            if item is marker:
+                return origin
+    for cls, origin in _BY_TYPE:
+        if bare_hint is cls:
+            return origin
+    return Origin.MODEL
 
 
 def description_in(hint: Any) -> str | None:
@@ -191,8 +197,7 @@ def _eager(origin: Any, item: Any) -> Any:
 
 def expand(declared: inspect.Parameter, function_name: str, taken: set[str]) -> Iterator[Parameter]:
     """The parameter itself or, for `**kwargs: Unpack[SomeTypedDict]`, one for each key that isn't `taken`."""
-    is_unpacked = get_origin(declared.annotation) in _UNPACK
-    if not (is_unpacked and declared.kind is declared.VAR_KEYWORD):
+    if declared.kind is not declared.VAR_KEYWORD or get_origin(declared.annotation) not in _UNPACK:
         yield Parameter(declared, function_name)
         return
     (keys,) = get_args(declared.annotation)

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Never, NoReturn, Self
 
@@ -48,7 +49,7 @@ class Plan:
         self._rest: ModelParameter | None = None
         self._is_open = False  # the function takes the arguments whole, so any name may mean something to it
         self._hooked: list[tuple[Parameter, ParameterBinding]] = []
-        self._trusted: dict[Origin, list[Parameter]] = {origin: [] for origin in Origin}
+        self._trusted: dict[Origin, list[Parameter]] = defaultdict(list)
         self._given_schema = options.get("json_schema")
 
         signature, self._hidden = source.signature()

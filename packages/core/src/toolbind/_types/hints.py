@@ -69,6 +69,8 @@ def awaited(hint: Any) -> Any:
 
 def replace_iterables(hint: Any, replace: Callable[[Any, Any], Any]) -> Any:
     """`hint`, with each abstract iterable in it swapped for `replace(its origin, its item type)`."""
+    if type(hint) is type:
+        return hint
     meant = unalias(hint)
     origin, args = get_origin(meant) or meant, get_args(meant)
     if origin in ITERABLES:

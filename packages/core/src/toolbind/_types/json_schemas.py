@@ -32,7 +32,8 @@ def map_subschemas(schema: Schema, change: Callable[[Schema], Any]) -> Schema:
 def subschemas(schema: Schema) -> list[Schema]:
     """The schemas directly under `schema`."""
     found: list[Schema] = []
-    map_subschemas(schema, found.append)
+    if not _NESTING.isdisjoint(schema):
+        map_subschemas(schema, found.append)
     return found
 
 
