@@ -60,12 +60,12 @@ def argument_text(arguments: Any) -> str:
 def sent_arguments(arguments: Any) -> Any:
     """Arguments from a history, as the model sent them."""
     value = arguments
-    if isinstance(value, str) and value.startswith('{"INVALID_JSON"'):
-        value = _as_object(value)
+    if isinstance(arguments, str):
+        if not arguments.startswith('{"INVALID_JSON"'):
+            return _without_placeholder(arguments)
+        value = _as_object(arguments)
     if isinstance(value, dict) and len(value) == 1:
         text = value.get(_INVALID_JSON)
         if isinstance(text, str) and _as_object(text) is None:
             return text
-    if isinstance(arguments, str):
-        return _without_placeholder(arguments)
     return arguments

@@ -61,7 +61,7 @@ class WireNames:
 
     def route(self, calls: list[FunctionCallContent]) -> list[FunctionCallContent]:
         """`calls` under the own names of the tools and their parameters. One to `call_tool` becomes the real call."""
-        return [self._routed(call) for call in calls]
+        return list(map(self._routed, calls))
 
     def restore(self, messages: list[ChatMessage]) -> list[ChatMessage]:
         """`messages` with their calls under the own names."""
