@@ -60,8 +60,7 @@ def _parse(reply: _Reply) -> _Parsed:
     return _Parsed(content, is_cut_off, response.get("model_version"), own_id, lacks_ids)
 
 
-def _read(reply: _Reply, hosted: Sequence[Mapping[str, Any]]) -> tuple[kit.OpenCalls, bool]:
-    parsed = _parse(reply)
+def _read(parsed: Any, hosted: Sequence[Mapping[str, Any]]) -> tuple[kit.OpenCalls, bool]:
     tools = hosted_tools(hosted)
     open_calls = open_calls_of(parsed.content, function_names(tools).__contains__)
     open_calls.reply_id, open_calls.lacks_ids = parsed.reply_id, parsed.lacks_ids
@@ -69,8 +68,7 @@ def _read(reply: _Reply, hosted: Sequence[Mapping[str, Any]]) -> tuple[kit.OpenC
     return open_calls, parsed.is_cut_off
 
 
-def _write(results: list[FunctionResultContent], reply: _Reply) -> list[Any]:
-    parsed = _parse(reply)
+def _write(results: list[FunctionResultContent], parsed: _Parsed) -> list[Any]:
     # Files after the responses suit every model, so that is their place unless the reply names a newer one.
     is_newer = parsed.model is not None and not is_before_gemini_3(parsed.model)
     return on_wire([parsed.content | {"role": "model"}, *response_content(results)], takes_result_files=is_newer)[1:]
@@ -112,7 +110,7 @@ def _async_loop(
 
 _async_loop.__doc__ = _loop.__doc__
 
-answer, aanswer = kit.answer_functions(_read, _write)
+answer, aanswer = kit.answer_functions(_read, _write, parse=_parse)
 run = kit.entry_point(_loop, kit.ToolLoop.run)
 arun = kit.entry_point(_async_loop, kit.ToolLoop.arun)
 stream = kit.entry_point(_loop, kit.ToolLoop.stream)

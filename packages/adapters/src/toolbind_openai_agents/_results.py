@@ -46,6 +46,8 @@ def error_flag(data: FunctionToolCustomDataContext) -> dict[str, Any]:
 
 def _parts(result: FunctionResultContent) -> list[_Part]:
     """The parts of a result that text alone can't carry. Any other result has none."""
+    if result.is_unparsed:
+        return []
     if result.contents is not None:
         if any(kit.media_kind(kit.with_true_type(content)) for content in result.contents):
             return [_part(kit.within_openai_limits(content)) for content in result.contents]

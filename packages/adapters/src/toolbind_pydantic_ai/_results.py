@@ -24,7 +24,7 @@ def return_value(result: FunctionResultContent) -> Any:
         items = [_item(kit.with_true_type(content)) for content in result.contents]
         if not all(isinstance(item, str) for item in items):  # a list of strings would be sent as JSON
             return items
-    elif passes_through(result.result):
+    elif not result.is_unparsed and passes_through(result.result):
         return result.result
     return result.text
 

@@ -216,6 +216,11 @@ class FunctionResultContent(AIContent):
         return self._result
 
     @property
+    def is_unparsed(self) -> bool:
+        """Whether it has only `text` so far, which reading `result` would parse."""
+        return self._result is _UNREAD
+
+    @property
     def contents(self) -> list[AIContent] | None:
         """The result as a list of content, or None when it is ordinary data."""
         if self._result is _UNREAD or self._result is self._text:

@@ -85,6 +85,7 @@ def answer_functions(
     read: _Read[ReplyT],
     write: _Write[MessageT],
     native: Callable[[Toolset, Sequence[Mapping[str, Any]]], tuple[_Read[Any], _Write[Any]]] | None = None,
+    parse: Callable[[ReplyT], Any] | None = None,
 ) -> tuple[_Answer[ReplyT, list[MessageT]], _Answer[ReplyT, Coroutine[Any, Any, list[MessageT]]]]:
     """An adapter's `answer` and `aanswer`.
 
@@ -92,17 +93,20 @@ def answer_functions(
         read: From a reply and the hosted tools, to its calls and whether it was cut off.
         write: From the results and the reply, to the messages that follow it.
         native: From a toolset that has a `native_search`, and the hosted tools, to the `read` and `write` for them.
+        parse: From the reply to a form of the adapter's own, which `read` and `write` then get in its place.
     """
 
     def prepare(
         tools: Tools, reply: ReplyT, approvals: Mapping[str, Decision] | None, cancellation: CancellationToken | None
-    ) -> tuple[Batch, _Write[MessageT]]:
+    ) -> tuple[Batch, _Write[MessageT], Any]:
         toolset, hosted = split_tools(tools)
+        if parse:
+            reply = parse(reply)
         read_reply, write_results = read, write
         if native and native_search(toolset):
             read_reply, write_results = native(toolset, hosted)
         open_calls, is_cut_off = read_reply(reply, hosted)
-        return prepare_reply(toolset, open_calls, is_cut_off, approvals, cancellation), write_results
+        return prepare_reply(toolset, open_calls, is_cut_off, approvals, cancellation), write_results, reply
 
     def answer(
         tools: Tools,
@@ -125,7 +129,7 @@ def answer_functions(
             ApprovalRequired: Some call waits for a decision, so none has run.
         """
         check_result_limit(max_result_chars)
-        batch, write = prepare(tools, reply, approvals, cancellation)
+        batch, write, reply = prepare(tools, reply, approvals, cancellation)
         return write(all_truncated(batch.run(), max_result_chars), reply)
 
     async def aanswer(
@@ -138,7 +142,7 @@ def answer_functions(
     ) -> list[MessageT]:
         """Run the calls in the model's reply from async code, and give what to append after it, as `answer` does."""
         check_result_limit(max_result_chars)
-        batch, write = prepare(tools, reply, approvals, cancellation)
+        batch, write, reply = prepare(tools, reply, approvals, cancellation)
         return write(all_truncated(await batch.arun(), max_result_chars), reply)
 
     for function in (answer, aanswer):

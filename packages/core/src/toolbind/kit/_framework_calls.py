@@ -221,6 +221,6 @@ class FrameworkCall:
     def _truncated(self, result: FunctionResultContent, limit: int | None) -> FunctionResultContent:
         (truncated,) = all_truncated([result], limit)
         is_frameworks_own = self._policy.passthrough
-        if truncated is not result and is_frameworks_own and is_frameworks_own(result.result):
+        if not result.is_unparsed and is_frameworks_own and is_frameworks_own(result.result):
             return result
         return truncated
