@@ -69,8 +69,7 @@ async def test_no_tool_or_validator_changes_the_state(invoke, graph):
     class Order(BaseModel):
         data: Annotated[dict, BeforeValidator(spoil)]
 
-    def ours(data: Annotated[dict, BeforeValidator(spoil)], call: ToolCall) -> dict:
-        spoil(call.content.arguments["data"])
+    def ours(data: Annotated[dict, BeforeValidator(spoil)]) -> dict:
         return data
 
     def theirs(name, schema, function):

@@ -1,6 +1,5 @@
 """One call from LangChain, as a batch of one."""
 
-import contextlib
 import contextvars
 import json
 import logging
@@ -12,14 +11,13 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from toolbind import (
     ApprovalRequest,
-    ArgumentError,
     CancellationToken,
     Deny,
     FunctionCallContent,
     FunctionResultContent,
     Toolset,
 )
-from toolbind.kit import Batch, WireNames, adapt, copy_arguments
+from toolbind.kit import Batch, WireNames, adapt
 
 from ._content import to_blocks
 from ._graph import RunServices, is_tool_runtime, passes_through, progress_writer
@@ -51,7 +49,7 @@ def deny_without_approver(toolset: Toolset) -> Toolset:
 def _deny_and_warn(request: ApprovalRequest) -> bool:
     logging.getLogger("toolbind").warning(
         "The tool %r needs approval and nobody was asked, so it did not run. "
-        "Give the toolset an approver, or the agent an ApprovalMiddleware.",
+        "Give the toolset an approver, or the agent an ApprovalMiddleware, after any middleware that adds tools.",
         request.name,
     )
     return False
@@ -84,8 +82,6 @@ class LangChainCall:
         self._runtime = runtime
         if runtime is not None:
             self._reply = ReplyInState(getattr(runtime, "state", None), call_id)
-            with contextlib.suppress(ArgumentError, RecursionError, TypeError):  # validation refuses these
-                arguments = copy_arguments(arguments)  # the originals are part of the graph's state
         self._content = FunctionCallContent(call_id or "", route.name, arguments)
 
     def run(self) -> Any:
