@@ -2,11 +2,14 @@
 
 import asyncio
 import copy
+import gc
 import inspect
 import threading
 import time
+import tracemalloc
 from typing import TypedDict
 
+import anyio
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
 from langchain_core.messages import AIMessage, ToolMessage
@@ -80,6 +83,35 @@ async def test_a_call_that_middleware_holds_back_keeps_its_place(invoke, graph, 
     slow = Wrapper(lambda request: time.sleep(0.08) if request.tool_call["id"] == "c0" else None)
     state = await invoke(graph(notes.tools(), batch("note", "read", "note"), wrapper=slow), ASK)
     assert texts(state) == ["noted 0", "[0]", "noted 2"]
+
+
+class Supplying(Wrapper):
+    """Gives each call its tool at run time, as for tools that differ from user to user."""
+
+    def __init__(self, tools, before):
+        super().__init__(before)
+        self.tools = {each.name: each for each in tools}
+
+    def wrap(self, request, handler):
+        return super().wrap(request.override(tool=self.tools[request.tool_call["name"]]), handler)
+
+    async def awrap(self, request, handler):
+        return await super().awrap(request.override(tool=self.tools[request.tool_call["name"]]), handler)
+
+
+async def test_tools_that_middleware_supplies_keep_their_order(invoke, graph, notes):
+    slow = Supplying(notes.tools(), lambda request: time.sleep(0.04) if request.tool_call["id"] == "c0" else None)
+    state = await invoke(graph(notes.tools()[2:], batch("note", "read", "note"), wrapper=slow), ASK)
+    assert texts(state) == ["noted 0", "[0]", "noted 2"]
+
+
+def test_no_call_is_refused_for_a_slow_langchain_tool_that_middleware_supplies(graph, notes, monkeypatch):
+    monkeypatch.setattr(_ordering, "_MAX_WAIT_SECONDS", 0)
+    noted = threading.Event()
+    note = ai_function(lambda n: noted.set() or "noted", name="note")
+    tools = as_tools([note, tool("wait", description="Wait.")(lambda n: noted.wait(20) and "waited")])
+    made = graph(tools[:1], batch("wait", "note"), wrapper=Supplying(tools, lambda request: None))
+    assert texts(made.invoke(ASK)) == ["waited", "noted"]
 
 
 async def test_a_call_that_middleware_answers_holds_nothing_up(invoke, graph, notes):
@@ -382,6 +414,41 @@ async def test_a_cancelled_task_waits_for_its_write_and_does_not_repeat_it(graph
     forget_steps()
     assert texts(await made.ainvoke(None, THREAD)) == ["set to old", "set to new"][:count]
     assert store.events == IN_ORDER[: 2 * count]
+
+
+@pytest.mark.parametrize("mode", ["values", "messages", "events"])
+async def test_no_write_repeats_after_a_cancellation_that_stops_langgraphs_clean_up(graph, mode):
+    """Starlette cancels in this way when a client leaves."""
+    store = Store()
+    made = graph(as_tools([store.put]), WRITES, checkpointer=InMemorySaver())
+    others = asyncio.all_tasks()
+
+    async def stream():
+        events = made.astream_events(ASK, THREAD) if mode == "events" else made.astream(ASK, THREAD, stream_mode=mode)
+        async for _ in events:
+            pass
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(stream)
+        assert await asyncio.to_thread(store.began.wait, 20)
+        group.cancel_scope.cancel()
+        asyncio.get_running_loop().call_later(0.02, store.release.set)
+    while "end old" not in store.events or asyncio.all_tasks() - others:
+        await asyncio.sleep(0.005)
+    forget_steps()
+    assert texts(await made.ainvoke(None, THREAD)) == ["set to old", "set to new"]
+    assert store.events == IN_ORDER
+
+
+def test_the_large_results_of_finished_runs_are_not_kept_in_memory(graph):
+    made = graph(as_tools([ai_function(lambda size: "x" * size, name="export")]), [call("export", size=5_000_000)])
+    tracemalloc.start()
+    try:
+        made.invoke(ASK, THREAD)
+        gc.collect()
+        assert tracemalloc.get_traced_memory()[0] < 2_000_000
+    finally:
+        tracemalloc.stop()
 
 
 async def test_a_cancelled_token_keeps_the_write_and_leaves_the_rest_to_resume(invoke, graph, notes):

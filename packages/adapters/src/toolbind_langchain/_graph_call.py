@@ -19,7 +19,7 @@ from ._call import LangChainCall, ToolRoute, cancellation_in
 from ._call_locator import CallLocator, send_index
 from ._graph import passes_through, require_field
 from ._ordering import Admission, ExpectedCall
-from ._pregel_loop import checkpoint_write, store_answers
+from ._pregel_loop import checkpoint_write, is_plain_tool_node, store_answers
 from ._reply import ReplyInState
 from ._scratchpad import CallScratchpad
 from ._shown_requests import kept_requests
@@ -134,6 +134,7 @@ class ToolNodeCall(GraphCall):
                     future.result()
                 return self.output(self._result or (await self._prepare_batch().arun())[0])
         except asyncio.CancelledError:
+            self._step.store_results()
             # A `ToolNode` ends with the first of its calls that does, and must not while a write goes on.
             for write in self._queue.running_writes(self._task_id):
                 await outlast_cancellation(write)
@@ -165,7 +166,7 @@ class ToolNodeCall(GraphCall):
         self._queue = self._step.queue(locator.run_identity, self._attempt, self._expected_calls)
         positions = self._queue.positions_of(self._id)
         if len(positions) > 1:
-            calls = self._calls_to(self._routes())
+            calls = [call for call, _ in self._calls_to_order()]
             positions = [at for at in positions if self._is_equal_to(calls[at])] or positions
         self._queued = self._queue.join(positions, self._route.read_only, self._task_id, locator)
         if not self._reply.calls:
@@ -177,17 +178,24 @@ class ToolNodeCall(GraphCall):
     def _is_equal_to(self, call: ToolCall) -> bool:
         return call["name"] == self._route.wire_name and call["args"] == self._content.arguments
 
-    def _routes(self) -> dict[str, ToolRoute]:
-        """The routes of toolbind's tools in this node, by name. Only the calls to them come to the queue."""
-        routes = {tool.name: getattr(tool, "route", None) for tool in self._runtime.tools}
-        return {name: route for name, route in routes.items() if isinstance(route, ToolRoute)}
+    def _calls_to_order(self) -> Iterator[tuple[ToolCall, ToolRoute | None]]:
+        """The reply's calls that may come to the queue, with their routes.
 
-    def _calls_to(self, routes: dict[str, ToolRoute]) -> list[ToolCall]:
-        return [call for call in self._reply.unanswered() if call["name"] in routes]
+        Those to LangChain's own tools don't. One to a tool that the node lacks may, if middleware supplies that tool.
+        """
+        tools = {tool.name: tool for tool in self._runtime.tools}
+        for call in self._reply.unanswered():
+            route = getattr(tools.get(call["name"]), "route", None)
+            if isinstance(route, ToolRoute):
+                yield call, route
+            elif call["name"] not in tools and not is_plain_tool_node(self._runtime.config):
+                yield call, None
 
     def _expected_calls(self) -> list[ExpectedCall]:
-        routes = self._routes()
-        return [ExpectedCall(call["id"], routes[call["name"]].read_only) for call in self._calls_to(routes)]
+        return [
+            ExpectedCall(call["id"], read_only=route is not None and route.read_only, is_certain=route is not None)
+            for call, route in self._calls_to_order()
+        ]
 
     def _prerequisites(self, is_async: bool) -> Iterator[Future[Any]]:
         """What the call must wait for. After the last of them, it may have a `_result` or a `_refusal`."""

@@ -35,6 +35,8 @@ class ExpectedCall(NamedTuple):
 
     call_id: str | None
     read_only: bool
+    is_certain: bool
+    """Its tool is known to be toolbind's. Any other may be running without the queue, so nothing is refused for it."""
 
 
 @dataclass(eq=False)
@@ -190,8 +192,9 @@ class CallQueue:
                     break
                 if status is CallStatus.INTERRUPTED:
                     self._unfinished.append(_UnfinishedCall(position, absent.read_only, True, call.task_id))
-                elif status is not CallStatus.ANSWERED:
-                    pauses = status is CallStatus.POSTPONED
-                    self._unfinished.append(_UnfinishedCall(position, absent.read_only, pauses))
+                elif status is CallStatus.POSTPONED:
+                    self._unfinished.append(_UnfinishedCall(position, absent.read_only, pauses=True))
+                elif status is CallStatus.IN_FLIGHT and absent.is_certain:
+                    self._unfinished.append(_UnfinishedCall(position, absent.read_only, pauses=False))
                 self._stop_expecting(position)
             self._admit()

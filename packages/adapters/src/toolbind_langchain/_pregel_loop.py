@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import sys
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
@@ -22,6 +23,32 @@ def runner_argument(config: RunnableConfig, name: str) -> Any:
 def pregel_loop(config: RunnableConfig) -> Any:
     """The loop that runs the task, or None."""
     return getattr(runner_argument(config, "schedule_task"), "__self__", None)
+
+
+def when_run_ends(config: RunnableConfig, callback: Callable[[BaseException | None], object]) -> Callable[[], object]:
+    """Call `callback` once, with any exception, when the run is over. Raises `AttributeError` outside a graph.
+
+    When a client leaves, Starlette cancels every later `await`, and so LangGraph's own clean-up too. The loop's exit
+    stack is then never unwound, and tasks run on with nobody to commit them. The only sign is that the runner is freed.
+
+    Returns:
+        A function that calls `callback` now instead. It keeps nothing of the run alive.
+    """
+    stack = pregel_loop(config).stack
+    try:
+        runner = runner_argument(config, "futures")().callback().__self__
+    except (AttributeError, TypeError):  # it has been freed already, or a release has moved these
+        callback(None)
+        return lambda: None
+    finalizer = weakref.finalize(runner, callback, None)
+    finalizer.atexit = False
+
+    def on_exit(error_type: object, error: BaseException | None, traceback: object) -> None:
+        if finalizer.detach():
+            callback(error)
+
+    stack.push(on_exit)
+    return finalizer
 
 
 def pending_writes(loop: Any, channel: str) -> list[Any]:
@@ -51,10 +78,10 @@ def has_untracked_channels(loop: Any) -> bool:
     return False
 
 
-def is_plain_tool_node(loop: Any, name: str | None) -> bool:
-    """Whether that node is a `ToolNode` with no middleware but `ApprovalMiddleware`. False if that can't be told."""
+def is_plain_tool_node(config: RunnableConfig) -> bool:
+    """Whether the task's node is a `ToolNode` with no middleware but `ApprovalMiddleware`. False if that's unknown."""
     try:
-        node = loop.nodes[name].bound
+        node = pregel_loop(config).nodes[config["metadata"]["langgraph_node"]].bound
         hooks = [inspect.unwrap(hook) for hook in (node._wrap_tool_call, node._awrap_tool_call) if hook]
         is_ours = all(hook.__module__ == "toolbind_langchain._approval" for hook in hooks)
     except (AttributeError, LookupError):

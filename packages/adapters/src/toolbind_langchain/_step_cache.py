@@ -30,6 +30,8 @@ class CallRecord:
     result: Future[FunctionResultContent | None] = field(default_factory=Future)
     is_refused: bool = False
     """The call was invalid or denied, so its result holds nothing from the tool."""
+    store_now: Callable[[], object] = lambda: None
+    """Stores the result in the checkpoint once there is one, without waiting for the run to end."""
 
     @property
     def must_run_again(self) -> bool:
@@ -64,6 +66,11 @@ class StepRecord:
     def has_record(self, key: Hashable) -> bool:
         """Whether this process has met the call before."""
         return key in self._calls
+
+    def store_results(self) -> None:
+        """Have every call's result stored, since a cancelled run may not get to that."""
+        for record in list(self._calls.values()):
+            record.store_now()
 
     def claim(self, key: Hashable, content: FunctionCallContent, queue: CallQueue) -> tuple[CallRecord, bool]:
         """The call's record from another run, or else a new one, which the caller must finish. True if it is new."""

@@ -13,6 +13,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Hashable
+from concurrent.futures import Future
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -21,10 +22,18 @@ from langchain_core.runnables import RunnableConfig
 from toolbind import FunctionResultContent
 
 from ._graph import passes_through
-from ._pregel_loop import SCRATCHPAD, has_untracked_channels, is_plain_tool_node, pending_writes, pregel_loop
+from ._pregel_loop import (
+    SCRATCHPAD,
+    has_untracked_channels,
+    is_plain_tool_node,
+    pending_writes,
+    pregel_loop,
+    when_run_ends,
+)
 from ._step_cache import CallRecord
 
 _CHANNEL = "toolbind_result"
+_MAX_REMEMBERED_CHARS = 10_000
 _RAN = "The tool did run, but its result was not kept."
 _FAILED = "The call failed, and its error was not kept. It may have taken effect, so check before you repeat it."
 
@@ -33,8 +42,8 @@ class StoredResult:
     """The place of one call's record in the checkpoint. `key` tells the call from the step's others."""
 
     def __init__(self, config: RunnableConfig, task_id: str | None, key: Hashable, record: CallRecord) -> None:
+        self._config = config
         self._loop = pregel_loop(config)
-        self._node = config.get("metadata", {}).get("langgraph_node")
         self._answers = getattr(config.get("configurable", {}).get(SCRATCHPAD), "resume", [])
         self._task_id = task_id
         self._key = key
@@ -68,23 +77,35 @@ class StoredResult:
         self._is_repeatable = is_repeatable
         with contextlib.suppress(AttributeError):  # there is no loop, or a release has moved these
             self._checkpoint_id = self._loop.checkpoint["id"]
-            self._loop.stack.push(self._on_exit)
+            self._record.store_now = when_run_ends(self._config, self._on_end)
 
-    def _on_exit(self, error_type: object, error: BaseException | None, traceback: object) -> None:
+    def _on_end(self, error: BaseException | None) -> None:
         is_handoff = isinstance(error, sys.modules["langgraph.errors"].ParentCommand)
         if self._loop.checkpoint["id"] == self._checkpoint_id and not is_handoff:
             self._record.result.add_done_callback(self._store)  # a write may still be running
+        else:
+            self._record.result.add_done_callback(self._forget_if_large)
+
+    def _forget_if_large(self, _: object) -> None:
+        """The step has finished, so its record is kept only for a run that raced it, and must not fill the memory."""
+        result = self._record.result.result()
+        if result is not None and (result.contents is not None or len(result.text) > _MAX_REMEMBERED_CHARS):
+            shorter: Future[FunctionResultContent | None] = Future()
+            shorter.set_result(self._stand_in(result))
+            self._record.result = shorter
+
+    def _stand_in(self, result: FunctionResultContent) -> FunctionResultContent | None:
+        """What another run gets for a result that isn't kept. None if it may make the call again."""
+        if self._is_repeatable:
+            return None
+        return FunctionResultContent(result.call_id, _FAILED if result.is_error else _RAN, is_error=result.is_error)
 
     def _store(self, _: object) -> None:
         result = self._record.result.result()
+        if result is not None and not self._may_store(result):
+            result = self._stand_in(result)
         if result is None or self._has_task_finished():
             return
-        if not self._may_store(result):
-            if self._is_repeatable:
-                return
-            result = FunctionResultContent(
-                result.call_id, _FAILED if result.is_error else _RAN, is_error=result.is_error
-            )
         stored: dict[str, Any] = {
             "call": self._digest(),
             "started": self._started,
@@ -105,7 +126,7 @@ class StoredResult:
         is_command = passes_through(result.result) and not isinstance(result.result, ToolMessage)
         if is_command and has_untracked_channels(self._loop):  # it may hold a value that must never be stored
             return False
-        return is_plain_tool_node(self._loop, self._node)
+        return is_plain_tool_node(self._config)
 
     def _has_task_finished(self) -> bool:
         """Whether the task has written to the state. The channels for interrupts and errors start with `__`."""
