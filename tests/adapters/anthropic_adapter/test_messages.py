@@ -50,6 +50,17 @@ def test_thinking_citations_and_server_tools_go_back_intact(mode):
     assert isinstance(run.transcript[1].contents[2], UnknownContent)
 
 
+SKILLS = {"skills": [{"type": "anthropic", "skill_id": "xlsx"}]}
+
+
+@pytest.mark.parametrize(("given", "sent"), [(SKILLS, SKILLS | {"id": "box"}), (None, "box")])
+def test_a_container_of_the_callers_goes_on_under_its_id(given, sent):
+    reply = ANTHROPIC.message([CALL], "tool_use") | {"container": {"id": "box"}}
+    run, requests = ANTHROPIC.run([reply, "Done."], [scale], container=given)
+    assert [request["container"] for request in requests] == [given, sent]
+    assert run.state == {"container": sent}
+
+
 @pytest.mark.parametrize("mode", ["run", "astream"])
 def test_a_paused_turn_is_sent_back_to_go_on(mode):
     paused = ANTHROPIC.message([{"type": "text", "text": "Searching."}], "pause_turn")

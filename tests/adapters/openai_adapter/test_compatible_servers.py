@@ -3,6 +3,7 @@
 import json
 import re
 
+import openai
 import pytest
 
 from apis import CHAT, RESPONSES, Body, sse
@@ -151,3 +152,18 @@ def test_responses_events_without_ids_or_indexes():
     events = [{"type": "response.output_item.done", "item": item}, {"type": "response.completed", "response": {}}]
     run, _ = RESPONSES.run([sse(Body(events)), "Done."], [echo], mode="stream")
     assert RESPONSES.results(run.messages) == ["a"]
+
+
+@pytest.mark.parametrize("fields", [{}, {"message": None}])
+def test_a_filtered_choice_needs_no_message(fields):
+    run, _ = CHAT.run([{"choices": [{"finish_reason": "content_filter", **fields}]}], [echo])
+    assert (run.finish_reason, run.text) == ("content_filter", "")
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [({"include_obfuscation": False}, {"include_obfuscation": False, "include_usage": True}), (openai.omit, None)],
+)
+def test_a_stream_asks_for_usage_unless_its_options_are_omitted(given, sent):
+    _, (request,) = CHAT.run(["Done."], [echo], mode="stream", stream_options=given)
+    assert request.get("stream_options") == sent

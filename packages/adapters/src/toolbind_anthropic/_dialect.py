@@ -51,7 +51,8 @@ class MessagesDialect(kit.Dialect[Any]):
         self._client = client
         self._hosted_names: set[str] = set()
         self._search: kit.NativeSearch | None = None
-        self._state: Json = {}
+        self._container: Any = None
+        self._container_id: str | None = None
         self._files = kit.FileBudget(MAX_REQUEST_BYTES, lambda note: {"type": "text", "text": note})
 
     def write(self, message: ChatMessage) -> list[Json]:
@@ -62,6 +63,7 @@ class MessagesDialect(kit.Dialect[Any]):
 
     def with_offer(self, params: Json, offer: kit.Offer) -> Json:
         params = dict(params)
+        self._container = params.get("container")
         self._hosted_names = hosted_names(offer.hosted)
         self._search = kit.native_search(offer.toolset)
         output = kit.strict_schema(offer.output, STRICT_RULES) if offer.output else None
@@ -83,7 +85,7 @@ class MessagesDialect(kit.Dialect[Any]):
         return params
 
     def send(self, messages: list[Json], params: Json, stream: bool) -> Any:
-        params = self._state | params
+        params = params | self.state()
         if stream:
             params["stream"] = True
         if self._search:
@@ -116,7 +118,7 @@ class MessagesDialect(kit.Dialect[Any]):
         if not text.strip():  # the API refuses a message whose text is blank
             blocks = [block for block in blocks if block["type"] != "text"]
         if container := reply.get("container"):  # the code that called our tool is paused in this container
-            self._state = {"container": container["id"]}
+            self._container_id = container["id"]
         return kit.Reply(
             messages=[{"role": "assistant", "content": blocks}] if blocks else [],  # an empty one can't be sent back
             text=text,
@@ -154,7 +156,11 @@ class MessagesDialect(kit.Dialect[Any]):
         return self._files.shrink(getattr(error, "status_code", None), error)
 
     def state(self) -> Json:
-        return self._state
+        if not self._container_id:
+            return {}
+        if isinstance(self._container, Mapping):  # it lists skills, and without an id would start a new container
+            return {"container": {**self._container, "id": self._container.get("id") or self._container_id}}
+        return {"container": self._container or self._container_id}
 
 
 def _usage(usage: Json) -> Usage:

@@ -63,7 +63,10 @@ class ChatDialect(OpenAIDialect):
         if self.instruction:
             messages = with_instruction(messages, self.instruction, "text")
         if stream:
-            params = {"stream": True, "stream_options": {"include_usage": True}} | params
+            params["stream"] = True
+            options = params.get("stream_options", {})
+            if isinstance(options, dict):  # and not `omit`
+                params["stream_options"] = {"include_usage": True} | options
         for repair in self._reasoning_repairs:
             messages = [_reasoning.repaired(message, repair) for message in messages]
         messages = self.files.fit(messages, _chat_messages.files_in(messages), MAX_IMAGES)

@@ -64,7 +64,7 @@ def read(reply: Any, turn: int, hosted_names: Container[str], has_alternatives: 
     if choice.get("finish_reason") == "error":
         raise kit.BrokenReply(f"the server failed while it was replying: {choice.get('error')}")
     reason = finish_reason(choice)
-    message = sendable(choice["message"] | {"role": "assistant"})
+    message = sendable((choice.get("message") or {}) | {"role": "assistant"})
     rejection = choice.get(_TOOL_USE_FAILED)
     calls = message.get("tool_calls", ())
     ids = kit.unique_ids([call.get("id") for call in calls], origin=[reply.get("id"), turn])
