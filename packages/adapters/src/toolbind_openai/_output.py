@@ -11,16 +11,16 @@ from urllib.parse import urlsplit
 
 from ._common import Json
 
-SCRIPTED_URL = "http://127.0.0.1:0/v1"
-"""The address of a scripted client, which plays OpenAI's service. No server can have this port."""
+SCRIPTED_HOST = "127.0.0.1"
+"""Where a scripted client plays OpenAI's service. A server on this machine has a port in its address."""
 
 _OPENAI_HOST = re.compile(r".*\.openai\.(azure\.)?com")
 
 
 def is_openai(client: Any) -> bool:
     """Whether the client is for OpenAI's own service, or Azure's copy of it."""
-    address = str(getattr(client, "base_url", ""))
-    return address.startswith(SCRIPTED_URL) or bool(_OPENAI_HOST.fullmatch(urlsplit(address).hostname or ""))
+    address = urlsplit(str(getattr(client, "base_url", "")))
+    return address.netloc == SCRIPTED_HOST or bool(_OPENAI_HOST.fullmatch(address.hostname or ""))
 
 
 def starts_with_system(messages: list[Json]) -> bool:
