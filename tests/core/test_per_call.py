@@ -21,6 +21,7 @@ from toolbind import (
     DefinitionError,
     DelegatingAIFunction,
     FromServices,
+    Journal,
     ParameterBinding,
     PerCall,
     ServiceProvider,
@@ -297,3 +298,23 @@ async def test_a_services_own_timeout_is_a_failed_call_and_no_cancellation():
         [call("hang")]
     )
     assert type(result.exception) is TimeoutError
+
+
+@pytest.mark.parametrize(
+    ("error", "state"), [(OSError("the connection is lost"), "uncertain"), (ToolError("Sold out."), "finished")]
+)
+def test_a_failed_commit_leaves_a_write_uncertain(answer, tmp_path, error, state):
+    def transaction():
+        yield "connection"
+        raise error
+
+    def refund(connection: FromServices[str]) -> str:
+        return "The bank has paid."
+
+    with Journal(tmp_path / "calls.db") as journal:
+        tools = Toolset([refund], services={str: PerCall(transaction)}, journal=journal).scoped(conversation="ann")
+        (result,) = answer(tools, [call("refund")])
+        assert [entry.state for entry in journal.calls("ann")] == [state]
+    assert result.is_error
+    assert ("may have taken effect" in result.text) is (state == "uncertain")
+    assert "connection" not in result.text

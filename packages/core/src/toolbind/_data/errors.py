@@ -101,10 +101,16 @@ class RunError(ToolbindError):
         return type(self), (str(self), self.run)
 
 
+FAILED_COMMIT = "The tool had returned. This was raised while one of its services was released."
+"""The note on such an exception. What the function did outside that service stands, and the commit may have arrived."""
+
+
 def leaves_outcome_unknown(error: Exception) -> bool:
-    """Whether a function that ended with `error` may have done its work all the same."""
-    if isinstance(error, ExceptionGroup):
-        return any(map(leaves_outcome_unknown, error.exceptions))
+    """Whether a call that ended with `error` may have done its work all the same."""
     if isinstance(error, ToolError):
         return error.is_uncertain
+    if FAILED_COMMIT in getattr(error, "__notes__", ()):
+        return True
+    if isinstance(error, ExceptionGroup):
+        return any(map(leaves_outcome_unknown, error.exceptions))
     return isinstance(error, ToolTimeout)

@@ -10,7 +10,14 @@ from typing import Any, Protocol, Self, TypeAlias, runtime_checkable
 from .._concurrency.coroutines import run_inline
 from .._concurrency.threads import as_sync_manager, run_sync
 from .._concurrency.waiting import is_being_cancelled
-from .._data.errors import BindingError, DefinitionError, OperationCancelled, ResultError, leaves_outcome_unknown
+from .._data.errors import (
+    FAILED_COMMIT,
+    BindingError,
+    DefinitionError,
+    OperationCancelled,
+    ResultError,
+    leaves_outcome_unknown,
+)
 from .call import ToolCall
 
 
@@ -150,6 +157,9 @@ class ServiceScope:
             except BaseException as raised:
                 failure = raised
         if failure is not error and failure is not None:
+            if error is None:
+                with contextlib.suppress(AttributeError):  # a frozen dataclass takes no note
+                    failure.add_note(FAILED_COMMIT)
             raise failure
 
     def _outranks_release_error(self, failure: BaseException) -> bool:
