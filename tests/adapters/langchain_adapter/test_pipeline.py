@@ -69,7 +69,8 @@ async def test_no_tool_or_validator_changes_the_state(invoke, graph):
     class Order(BaseModel):
         data: Annotated[dict, BeforeValidator(spoil)]
 
-    def ours(data: Annotated[dict, BeforeValidator(spoil)]) -> dict:
+    def ours(data: Annotated[dict, BeforeValidator(spoil)], call: ToolCall) -> dict:
+        spoil(call.content.arguments["data"])
         return data
 
     def theirs(name, schema, function):

@@ -24,7 +24,7 @@ from .._data.errors import (
 )
 from .._data.jsonable import dump_json, encodable
 from .._data.run import ApprovalRequest
-from .._functions.call import ToolCall
+from .._functions.call import ToolCall, copy_call
 from .._functions.invocation import Invocation
 from .._functions.options import ApprovalRule
 from .._functions.typed_runner import TypedInvocation
@@ -134,7 +134,7 @@ class CallPipeline:
 
     def request(self, request_id: str, arguments: ValidatedArguments) -> ApprovalRequest:
         arguments.pin_and_revalidate()
-        return ApprovalRequest(request_id, self.content.name, arguments.copy_of_values(), self.content)
+        return ApprovalRequest(request_id, self.content.name, arguments.copy_of_values(), copy_call(self.content))
 
     async def ask_approver(self, arguments: ValidatedArguments, is_async: bool, request_id: str = "") -> object:
         assert self.policy.approve

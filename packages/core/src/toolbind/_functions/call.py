@@ -1,12 +1,23 @@
 """`ToolCall`: one call, as middleware, approval predicates and the function itself see it."""
 
+import contextlib
 import copy
 import os
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn, Self
 
+from .._arguments.parsing import copy_arguments
 from .._data.content import FunctionCallContent
+from .._data.errors import ArgumentError
 from .._data.run import ToolProgress
+
+
+def copy_call(call: FunctionCallContent) -> FunctionCallContent:
+    """A call to hand to the application. What it does to the copy, as by redacting, changes no history and no run."""
+    arguments = call.arguments
+    with contextlib.suppress(ArgumentError, RecursionError, TypeError):  # validation refuses these
+        arguments = copy_arguments(arguments)
+    return FunctionCallContent(call.call_id, call.name, arguments)
 
 
 class _ReadOnly(dict[str, Any]):
@@ -25,12 +36,11 @@ class ToolCall:
     """One call to a tool. A toolset makes it; to test a function or a middleware alone, give only `content`.
 
     Attributes:
-        content: The call as the model sent it.
         tool: The `AIFunction` that is called, or None if there is no such tool.
         refusal: Why the call won't run, in the words that the model will read. None if it will.
     """
 
-    __slots__ = ("_arguments", "_context", "_key", "_on_progress", "content", "refusal", "tool")
+    __slots__ = ("_arguments", "_content", "_context", "_key", "_on_progress", "_sent", "refusal", "tool")
 
     def __init__(
         self,
@@ -43,7 +53,8 @@ class ToolCall:
         on_progress: Callable[[ToolProgress], object] | None = None,
     ) -> None:
         """`arguments` and `key` may be functions, which are called on first use."""
-        self.content = content
+        self._sent = content
+        self._content: FunctionCallContent | None = None
         self.tool = tool
         self.refusal = refusal
         self._arguments = arguments
@@ -52,14 +63,21 @@ class ToolCall:
         self._on_progress = on_progress
 
     @property
+    def content(self) -> FunctionCallContent:
+        """A copy of the call as the model sent it."""
+        if self._content is None:
+            self._content = copy_call(self._sent)
+        return self._content
+
+    @property
     def name(self) -> str:
         """The tool's name in the toolset."""
-        return self.content.name
+        return self._sent.name
 
     @property
     def call_id(self) -> str:
         """The model's id for the call."""
-        return self.content.call_id
+        return self._sent.call_id
 
     @property
     def arguments(self) -> Mapping[str, Any]:

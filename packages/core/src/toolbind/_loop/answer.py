@@ -12,6 +12,7 @@ from .._data.declaration import AIFunctionDeclaration
 from .._data.errors import DefinitionError
 from .._data.jsonable import dump_json
 from .._data.run import Decision
+from .._functions.call import copy_call
 from .._toolset.toolset import Toolset
 from .._types.json_schemas import drop_placeholder_nulls
 from .._wire.names import wire_names
@@ -92,7 +93,7 @@ def for_caller(
             handed.append(call)
         elif call.name in toolset.registry.declarations():
             handed.append(_without_placeholder_nulls(call, toolset[call.name]))
-    return handed
+    return list(map(copy_call, handed))
 
 
 def _without_placeholder_nulls(call: FunctionCallContent, tool: AIFunctionDeclaration) -> FunctionCallContent:

@@ -13,6 +13,7 @@ from .._data.content import FunctionResultContent, TextContent
 from .._data.errors import ApprovalRequired, BindingError, DefinitionError, OperationCancelled, RunError
 from .._data.messages import ChatMessage
 from .._data.run import OutputT, Run, ToolProgress
+from .._functions.call import copy_call
 from .dialect import Dialect, MessageT, Params
 from .options import LoopOptions
 from .state import LoopState
@@ -75,8 +76,8 @@ class ToolLoop(Generic[MessageT, OutputT]):
         with self._attaching_run_to_errors():
             for step in self._state.steps():
                 match step:
-                    case EmitCall(call):
-                        yield call
+                    case EmitCall(call) if stream:
+                        yield copy_call(call)
                     case RunCalls(batch, emits_results=False):
                         batch.run()
                     case RunCalls(batch):
@@ -121,7 +122,8 @@ class ToolLoop(Generic[MessageT, OutputT]):
                 source: AsyncGenerator[StreamEvent[MessageT, OutputT], None]
                 match step:
                     case EmitCall(call):
-                        yield call
+                        if stream:
+                            yield copy_call(call)
                         continue
                     case RunCalls(batch, emits_results) if events is None or not emits_results:
                         await batch.arun()

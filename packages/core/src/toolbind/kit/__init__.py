@@ -1,7 +1,6 @@
 """The adapter kit: everything that an adapter needs beyond `toolbind`'s own names."""
 
 from .._arguments.faults import refusal
-from .._arguments.parsing import copy_arguments
 from .._arguments.parsing import parse as parse_json
 from .._calls.approval_question import approval_question
 from .._calls.batch import Batch
@@ -80,7 +79,6 @@ __all__ = [
     "as_toolset",
     "checked_arguments",
     "context_values",
-    "copy_arguments",
     "describe_content",
     "drop_placeholder_nulls",
     "dump_json",
