@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from toolbind.kit import dump_json, map_subschemas
 
-from ._schemas import Schema, Schemas, is_leaf
+from ._document import Schema
+from ._schemas import Schemas, is_leaf
 
 _UNIONS = ("allOf", "anyOf")
 _CONDITIONS = ("not", "if", "then", "else")  # abridging what stands under these could refuse valid values

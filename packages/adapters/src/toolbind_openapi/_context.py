@@ -10,7 +10,8 @@ import pydantic_core
 
 from toolbind.kit import map_subschemas
 
-from ._schemas import Schema, Schemas
+from ._document import Schema
+from ._schemas import Schemas
 from ._styles import Unsendable
 
 _CONDITIONS = ("not", "if")  # a property under these is tested, and not sent

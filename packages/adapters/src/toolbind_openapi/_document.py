@@ -11,6 +11,7 @@ from toolbind import DefinitionError
 
 from ._yaml import parse_yaml
 
+Schema: TypeAlias = dict[str, Any]
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 

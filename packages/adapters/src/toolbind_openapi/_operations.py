@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._document import Document, Unusable
+from ._document import Document, Schema, Unusable
 from ._media_types import FORM, JSON, MULTIPART, base_type, is_form, is_json
-from ._schemas import Schema
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")

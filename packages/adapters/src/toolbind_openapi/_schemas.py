@@ -5,15 +5,14 @@ import functools
 import json
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import jsonschema_rs
 
 from toolbind.kit import map_subschemas
 
-from ._document import Document
-
-Schema: TypeAlias = dict[str, Any]
+from ._document import Document, Schema
+from ._inheritance import Inheritance
 
 FILE_NOTE = "A file: its text, or a data URI such as data:image/png;name=a.png;base64,..."
 
@@ -59,6 +58,7 @@ class Schemas:
 
     def __init__(self, document: Document, is_hidden: Callable[[str], object] = lambda name: False) -> None:
         self.document, self._is_hidden = document, is_hidden
+        self._inheritance = Inheritance(document, self.check_references)
         self._checked_ids: set[int] = set()
         self._checked_roots: list[Any] = []  # keeps those ids from being used again
 
@@ -81,9 +81,7 @@ class Schemas:
 
     def translate(self, node: Any) -> Schema:
         """`node` as JSON Schema. Its subschemas are still OpenAPI's."""
-        source = self.document.resolve(node)
-        if not isinstance(source, dict):
-            return {}
+        source = self._inheritance.resolve(node)
         schema = {key: value for key, value in source.items() if type(value) in _KEYWORDS.get(key, ())}
         if "type" in schema and schema["type"] not in _TYPES:
             _keep_known_types(schema)
@@ -97,12 +95,10 @@ class Schemas:
                 del schema[keyword]
         if schema.get("multipleOf", 1) <= 0:
             del schema["multipleOf"]
+        if "required" in schema:
+            self._translate_required(schema)
         if not is_leaf(schema):
             self._translate_nesting(schema)
-            if "anyOf" in schema and isinstance(source.get("discriminator"), dict):
-                schema["anyOf"] = [self._with_tag(arm, source["discriminator"]) for arm in schema["anyOf"]]
-        if "required" in schema:
-            self._translate_required(schema, source)
         if "enum" in schema:
             _translate_enum(schema)
         for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
@@ -124,7 +120,7 @@ class Schemas:
             schema["properties"] = {
                 str(name): each if isinstance(each, dict) else {}
                 for name, each in schema["properties"].items()
-                if not self._is_read_only(each) and not self._is_hidden(str(name))
+                if not self._is_left_out(str(name), each)
             }
         for keyword in ("allOf", "anyOf", "oneOf", "prefixItems"):
             if arms := [arm for arm in schema.pop(keyword, ()) if isinstance(arm, dict)]:
@@ -135,41 +131,14 @@ class Schemas:
         elif "oneOf" in schema:
             schema["anyOf"] = schema.pop("oneOf")
 
-    def _with_tag(self, arm: Schema, discriminator: dict[str, Any]) -> Schema:
-        """An alternative, with the values of its discriminator where only the `mapping` has them."""
-        name = discriminator.get("propertyName")
-        mapping = discriminator.get("mapping")
-        reference = arm.get("$ref")
-        if not (isinstance(name, str) and isinstance(mapping, dict) and isinstance(reference, str)):
-            return arm
-        tags = [str(tag) for tag, target in mapping.items() if target in (reference, reference.rpartition("/")[2])]
-        resolved = self.document.resolve(arm)
-        declared = {}
-        if isinstance(resolved, dict) and isinstance(resolved.get("properties"), dict):
-            declared = self.document.resolve(resolved["properties"].get(name, {}))
-        if not tags or not isinstance(declared, dict) or "enum" in declared or "const" in declared:
-            return arm
-        return arm | {"properties": {name: {"type": "string"} | declared | {"enum": tags}}}
+    def _translate_required(self, schema: Schema) -> None:
+        properties = schema.get("properties", {})
+        names = dict.fromkeys(map(str, schema.pop("required")))
+        if required := [name for name in names if not self._is_left_out(name, properties.get(name))]:
+            schema["required"] = required
 
-    def _translate_required(self, schema: Schema, source: Schema) -> None:
-        """Drop hidden and read-only properties from `required`, also those of a schema that this one extends."""
-        parts = [source, *map(self.document.resolve, schema.get("allOf", ()))]
-        declared = [part["properties"] for part in parts if isinstance(part, dict) and part.get("properties")]
-        schema["required"] = [
-            name
-            for name in dict.fromkeys(map(str, schema["required"]))
-            if not self._is_hidden(name)
-            and not any(name in properties and self._is_read_only(properties[name]) for properties in declared)
-        ]
-
-    def _is_read_only(self, node: Any) -> bool:
-        schema = self.document.resolve(node)
-        if not isinstance(schema, dict):
-            return False
-        parts = [schema]
-        if isinstance(schema.get("allOf"), list):  # OpenAPI 3.0's way to put a description beside a reference
-            parts += map(self.document.resolve, schema["allOf"])
-        return any(isinstance(part, dict) and part.get("readOnly") is True for part in parts)
+    def _is_left_out(self, name: str, node: Any) -> bool:
+        return self._inheritance.is_read_only(node) or bool(self._is_hidden(name))
 
     def bundle(self, root: Schema) -> Schema:
         """`root` with everything that it refers to, each under `$defs` once."""

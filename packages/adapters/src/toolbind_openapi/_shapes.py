@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._schemas import Schema, Schemas
+from ._document import Schema
+from ._schemas import Schemas
 
 _MAX_ALTERNATIVES = 64
 _MAX_STEPS = 2000
@@ -22,7 +23,8 @@ class Shape:
     def merged_with(self, other: "Shape") -> "Shape":
         properties = self.properties | other.properties
         for name in self.properties.keys() & other.properties.keys():
-            properties[name] = {"allOf": [self.properties[name], other.properties[name]]}
+            if self.properties[name] is not other.properties[name]:
+                properties[name] = {"allOf": [self.properties[name], other.properties[name]]}
         required = list(dict.fromkeys(self.required + other.required))
         extras = self.extras if other.extras is None else other.extras
         return Shape(self.is_object and other.is_object, properties, required, extras)

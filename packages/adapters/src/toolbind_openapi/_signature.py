@@ -1,9 +1,9 @@
 """An operation's parameters as a tool's: their names, their schema, and who supplies each."""
 
 from ._api import Api
+from ._document import Schema
 from ._media_types import base_type, is_form, is_json, is_text
 from ._operations import Body, Operation, Parameter
-from ._schemas import Schema
 from ._shapes import Shape, all_properties, shapes_of
 
 WHOLE_BODY = "request"
