@@ -29,7 +29,6 @@ KINDS = [record("kind", kind={"const": "own"}, tenant=TEXT), record("kind", kind
         (record("tenant"), {}, {"tenant": "ann"}),
         (record(line=LINE), {"line": {}}, {"line": {"tenant": "ann"}}),
         ({"type": "array", "items": LINE}, [{}, {}], [{"tenant": "ann"}] * 2),
-        ({"type": "array", "items": LINE}, [], []),
         ({"prefixItems": [{}, LINE]}, [{}, {}], [{}, {"tenant": "ann"}]),
         ({"additionalProperties": LINE}, {"a": {}}, {"a": {"tenant": "ann"}}),
         ({"allOf": [record(note=TEXT), LINE], "nullable": True}, {"note": "n"}, {"note": "n", "tenant": "ann"}),
@@ -91,6 +90,13 @@ def test_an_object_is_added_only_where_the_request_needs_it(api):
     update = api.tools(method="patch", requestBody=body, options=TENANT).scoped(context={"tenant": "ann"})
     assert api.sent(update).content == b"{}"
     assert "where.sku" in api.refusal(posting(api, record(where=record("sku", tenant=TEXT, sku=TEXT))))
+
+
+@pytest.mark.parametrize("arguments", [{}, *({"query": {"filters": each}} for each in (None, [], [{}]))])
+def test_a_list_that_alone_holds_the_name_needs_an_item(api, arguments):
+    schema = record(query=record(filters={"type": "array", "items": record(where=LINE), "nullable": True}))
+    assert "query.filters[0].where: required" in api.refusal(posting(api, schema), arguments)
+    api.sent(posting(api, schema, path="/{tenant}"), arguments)
 
 
 def test_a_body_that_the_context_cant_fill_is_skipped(api):

@@ -14,7 +14,7 @@ from toolbind.kit import approval_question
 from toolbind_openapi import from_spec
 
 TEXT, LIST, OBJECT = "blue", ["blue", "black"], {"R": 100, "G": 200}
-FORM = "application/x-www-form-urlencoded"
+FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 
 
 def parameter(name, location, **more):
@@ -359,6 +359,38 @@ def test_a_data_uri_may_have_any_file_name(api, name):
     tools = api.posting(record(file={"type": "string", "format": "binary"}), "multipart/form-data")
     sent = api.sent(tools, {"file": f"data:image/png;name={name};base64,aGk="}).content.decode()
     assert 'filename="my résumé (1).png"\r\nContent-Type: image/png\r\n\r\nhi\r\n' in sent
+
+
+@pytest.mark.parametrize(
+    ("media_type", "schema", "shown"),
+    [
+        ("application/json", {"format": "binary"}, {}),
+        ("application/json", {"contentMediaType": "text/markdown"}, {}),
+        (MULTIPART, {"contentMediaType": "application/octet-stream", "format": "base64"}, {"format": "base64"}),
+        (MULTIPART, {"contentMediaType": "image/png", "contentEncoding": "base64"}, {"format": "base64"}),
+    ],
+)
+def test_only_what_is_sent_as_a_file_is_described_as_one(api, media_type, schema, shown):
+    tools = api.posting(record(data={"type": "string"} | schema), media_type)
+    assert tools["op"].json_schema["properties"]["data"] == {"type": "string"} | shown
+    assert b"filename" not in api.sent(tools, {"data": "aGk="}).content
+
+
+def test_a_body_of_several_types_is_multipart_only_with_a_file(api):
+    schema = record(note={"type": ["string", "null"]}, file={"format": "binary", "description": "The scan."})
+    content = {media_type: {"schema": schema} for media_type in (MULTIPART, FORM, "application/json")}
+    tools = api.tools(method="patch", requestBody={"content": content})
+    assert tools["op"].json_schema["properties"]["file"]["description"].startswith("The scan. A file: ")
+    assert api.sent(tools, {"note": None}).content == b'{"note":null}'
+    assert b'filename="file.txt"' in api.sent(tools, {"note": "a", "file": "text"}).content
+
+
+def test_multipart_whose_parts_have_no_names_isnt_used(api):
+    file = {"schema": {"type": "string", "format": "binary"}}
+    tools = api.tools(method="put", requestBody={"content": {MULTIPART: file, "image/png": file}})
+    assert api.sent(tools, {"body": "data:image/png;base64,aGk="}).content == b"hi"
+    with pytest.warns(UserWarning, match="multipart body doesn't name its parts"):
+        assert not list(api.tools(method="put", requestBody={"content": {MULTIPART: file}}))
 
 
 def test_half_a_surrogate_pair_is_refused(api):

@@ -11,19 +11,20 @@ from toolbind import DataContent
 
 from ._media_types import BYTES, FORM, JSON, MULTIPART, base_type, is_form, is_json, is_text
 from ._operations import Body
-from ._schemas import Schemas, is_file
-from ._shapes import all_properties, shapes_of
+from ._signature import Signature
 from ._styles import Escape, Unsendable, as_items, as_json, as_text, percent_encode, styled_pairs
 
 _DATA_URI = re.compile(r"data:[\w.+-]+/[\w.+-]+(;[\w.+-]+(=[^;,\n]*)?)*,", re.ASCII)
 _FILE_NAME = re.compile(r";(?:file)?name=([^;]*)")
 
 
-def write_body(body: Body, value: Any, schemas: Schemas) -> tuple[str, dict[str, Any]]:
+def write_body(body: Body, value: Any, signature: Signature) -> tuple[str, dict[str, Any]]:
     """The Content-Type, and the keyword for `build_request` that holds `value`."""
+    if body.multipart and isinstance(value, dict) and any(as_items(value.get(name)) for name in signature.files):
+        body = body.multipart
     kind = base_type(body.media_type)
     if is_form(kind) and isinstance(value, dict):
-        return _FormWriter(body, schemas).write(value)
+        return _FormWriter(body, signature).write(value)
     if kind == MULTIPART:
         raise Unsendable("it must be an object")
     if is_json(kind) or not isinstance(value, str):
@@ -44,9 +45,8 @@ def _unless_wildcard(declared: str, fallback: str) -> str:
 class _FormWriter:
     """Writes an object as a URL-encoded form or as multipart, each property by its `encoding`."""
 
-    def __init__(self, body: Body, schemas: Schemas) -> None:
-        self._body, self._schemas = body, schemas
-        self._properties = all_properties(shapes_of(body.schema, schemas))
+    def __init__(self, body: Body, signature: Signature) -> None:
+        self._body, self._signature = body, signature
 
     def write(self, values: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         values = {name: value for name, value in values.items() if value is not None}
@@ -72,7 +72,7 @@ class _FormWriter:
         if self._has_style(name):
             style = encoding.get("style", "form")
             fields = styled_pairs(name, value, style, encoding.get("explode", style == "form"), escape)
-            if any(key != name and key in self._properties for key, _ in fields):
+            if any(key != name and key in self._signature.body_properties for key, _ in fields):
                 raise Unsendable(f"a key of {name} is the name of another field")
             return fields
         if is_json(str(encoding.get("contentType"))):
@@ -81,7 +81,7 @@ class _FormWriter:
 
     def _parts(self, name: str, value: Any) -> Iterator[tuple[str, tuple[str | None, bytes, str | None]]]:
         declared = str(self._encoding(name).get("contentType", "")).partition(",")[0].strip()
-        if self._takes_files(self._properties.get(name)) and all(isinstance(item, str) for item in as_items(value)):
+        if name in self._signature.files and all(isinstance(item, str) for item in as_items(value)):
             for item in as_items(value):
                 file = _file(name, item, declared)
                 yield name, (file.name, file.data, file.media_type)
@@ -92,14 +92,6 @@ class _FormWriter:
             media_type = JSON
         for key, text in self._fields(name, value, str):
             yield key, (None, text.encode(), media_type)
-
-    def _takes_files(self, node: Any, depth: int = 0) -> bool:
-        schema = self._schemas.document.resolve(node)
-        if not isinstance(schema, dict) or depth > 3:
-            return False
-        translated = self._schemas.translate(schema)
-        inner = [translated.get("items"), *translated.get("anyOf", ()), *translated.get("allOf", ())]
-        return is_file(schema) or any(self._takes_files(each, depth + 1) for each in inner)
 
 
 def _file(name: str, text: str, declared_type: str = "") -> DataContent:

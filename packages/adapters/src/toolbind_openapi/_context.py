@@ -8,7 +8,7 @@ from typing import Any
 import pydantic
 import pydantic_core
 
-from toolbind.kit import map_subschemas
+from toolbind.kit import map_subschemas, refusal
 
 from ._document import Schema
 from ._schemas import Schemas
@@ -111,20 +111,36 @@ class ContextKeys:
         return filled
 
     def with_place_for(self, key: str, arguments: dict[str, Any], nodes: Mapping[str, Any]) -> dict[str, Any]:
-        """`arguments`, with the empty objects that lead to the nearest property for `key`. Lists aren't entered."""
+        """`arguments`, with the empty objects that lead to the nearest property for `key`.
+
+        Raises `ArgumentError` if only a list's items have one, since an item that we added might become a record.
+        """
+        queue: list[tuple[tuple[Any, ...], list[Any], Any]]
         queue = [((name,), [node], arguments.get(name)) for name, node in nodes.items()]
-        seen: dict[int, Any] = {}
+        seen: dict[tuple[int, bool], Any] = {}
+        places_in_lists = []
         for path, schemas, value in queue:  # the queue grows while it is read
+            is_in_list = any(isinstance(step, int) for step in path)
             if value is None:
-                schemas = [node for node in schemas if id(node) not in seen]
-                seen |= {id(node): node for node in schemas}
-            elif not isinstance(value, dict):
+                schemas = [node for node in schemas if (id(node), is_in_list) not in seen]
+                seen |= {(id(node), is_in_list): node for node in schemas}
+            if not schemas or not isinstance(value, dict | list | None):
                 continue
             parts = self._applicable(schemas, value)
+            if not isinstance(value, dict):
+                items = enumerate(value or [None])
+                queue += [((*path, index), _item_nodes(parts, index), item) for index, item in items]
+            if isinstance(value, list):
+                continue
             for name in _property_names(parts):
-                if self.key_for(name) == key:
+                if self.key_for(name) != key:
+                    queue.append(((*path, name), _property_nodes(parts, name), (value or {}).get(name)))
+                elif is_in_list:
+                    places_in_lists.append(path)
+                else:
                     return _with_object_at(path, arguments)
-                queue.append(((*path, name), _property_nodes(parts, name), (value or {}).get(name)))  # type: ignore[arg-type]
+        if places_in_lists:
+            raise refusal([(places_in_lists[0], "required, since the application adds a value to it")])
         return arguments
 
     def _applicable(self, nodes: list[Any], value: Any) -> list[Schema]:

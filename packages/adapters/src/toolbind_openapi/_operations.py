@@ -43,6 +43,8 @@ class Body:
     schema: Schema
     is_required: bool
     encodings: dict[str, Any] = field(default_factory=dict)
+    multipart: "Body | None" = None
+    """The same body as multipart, if the operation takes that, since only it can carry files."""
 
 
 @dataclass(slots=True)
@@ -132,10 +134,23 @@ def _body(document: Document, node: Any) -> Body | None:
     source = document.resolve_object(node, "its request body")
     if not (content := _mapping(source, "content")):
         return None
-    media_type = min(content, key=_preference)
-    chosen = _mapping(content, media_type)
-    schema = _described(chosen.get("schema"), source)
-    return Body(media_type, schema, source.get("required") is True, _mapping(chosen, "encoding"))
+    bodies = []
+    for media_type in sorted(content, key=_preference):
+        offered = _mapping(content, media_type)
+        schema = _described(offered.get("schema"), source)
+        if base_type(media_type) != MULTIPART or _may_be_object(document.resolve(schema)):
+            bodies.append(Body(media_type, schema, source.get("required") is True, _mapping(offered, "encoding")))
+    if not bodies:
+        raise Unusable("its multipart body doesn't name its parts")
+    chosen = bodies[0]
+    for each in bodies[1:]:
+        if base_type(each.media_type) == MULTIPART and each.schema == chosen.schema:
+            chosen.multipart = each
+    return chosen
+
+
+def _may_be_object(schema: Any) -> bool:
+    return not isinstance(schema, dict) or schema.get("type") not in ("string", "array", "file")
 
 
 def _preference(media_type: str) -> int:
@@ -168,8 +183,7 @@ def _swagger_body(document: Document, source: dict[str, Any], declared: list[dic
     consumes = [str(each) for each in _list(source, "consumes") or _list(document.root, "consumes")]
     for each in declared:
         if each["in"] == "body":
-            media_type = min(consumes or [JSON], key=_preference)
-            return Body(media_type, _described(each.get("schema"), each), each.get("required") is True)
+            return _body(document, each | {"content": dict.fromkeys(consumes or [JSON], each)})
     fields = {each["name"]: each for each in declared if each["in"] == "formData"}
     if not fields:
         return None

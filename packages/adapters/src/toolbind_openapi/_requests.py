@@ -186,7 +186,7 @@ class RequestBuilder:
         content: dict[str, Any] = {}
         try:
             if operation.body and self._body is not _NO_BODY:
-                self._headers["Content-Type"], content = write_body(operation.body, self._body, self._api.schemas)
+                self._headers["Content-Type"], content = write_body(operation.body, self._body, self._signature)
             url = self._api.base_url(operation) + self._filled(self._path)
             request = self._api.client.build_request(operation.method, url, headers=self._headers, **content)
             self._add_query_and_cookies(request)

@@ -14,8 +14,6 @@ from toolbind.kit import map_subschemas
 from ._document import Document, Schema
 from ._inheritance import Inheritance
 
-FILE_NOTE = "A file: its text, or a data URI such as data:image/png;name=a.png;base64,..."
-
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _NUMBER, _SUBSCHEMA = (int, float), (dict, bool)
 _BOUNDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"})
@@ -42,11 +40,11 @@ def is_leaf(schema: Schema) -> bool:
     return _NESTING.isdisjoint(schema)
 
 
-def is_file(schema: Schema) -> bool:
+def _is_file(schema: Schema) -> bool:
     """Whether an OpenAPI schema stands for a file's bytes."""
     if schema.get("type") == "file" or schema.get("format") == "binary":
         return True
-    is_encoded = "contentEncoding" in schema or "contentSchema" in schema
+    is_encoded = not schema.keys().isdisjoint(("contentEncoding", "contentSchema", "format"))
     return schema.get("contentMediaType", "application/json") != "application/json" and not is_encoded
 
 
@@ -104,13 +102,14 @@ class Schemas:
         for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
             if source.get(exclusive) is True and bound in schema:
                 schema[exclusive] = schema.pop(bound)
-        if is_file(source):
+        if _is_file(source):
             schema.pop("format", None)
             schema["type"] = "string"
-            add_note(schema, FILE_NOTE)
+        elif isinstance(source.get("contentEncoding"), str):  # what OpenAPI 3.0 says with `format`
+            schema.setdefault("format", source["contentEncoding"])
         # A `default` would be filled in and sent, and an update would then reset every field that it doesn't name.
         if source.get("default") is not None:
-            add_note(schema, f"Default: {json.dumps(source['default'], ensure_ascii=False, default=str)}.")
+            _add_note(schema, f"Default: {json.dumps(source['default'], ensure_ascii=False, default=str)}.")
         if source.get("nullable") is True or source.get("x-nullable") is True:
             return _nullable(schema)
         return schema
@@ -140,6 +139,15 @@ class Schemas:
     def _is_left_out(self, name: str, node: Any) -> bool:
         return self._inheritance.is_read_only(node) or bool(self._is_hidden(name))
 
+    def takes_files(self, node: Any, depth: int = 0) -> bool:
+        """Whether a property is a file or a list of files."""
+        source = self.document.resolve(node)
+        if not isinstance(source, dict) or depth > 3:
+            return False
+        schema = self.translate(node)
+        inner = [schema.get("items"), *schema.get("anyOf", ()), *schema.get("allOf", ())]
+        return _is_file(source) or any(self.takes_files(each, depth + 1) for each in inner)
+
     def bundle(self, root: Schema) -> Schema:
         """`root` with everything that it refers to, each under `$defs` once."""
         names: dict[int, str] = {}
@@ -161,7 +169,7 @@ class Schemas:
         return result
 
 
-def add_note(schema: Schema, note: str) -> None:
+def _add_note(schema: Schema, note: str) -> None:
     schema["description"] = f"{schema.get('description', '').rstrip()} {note}".lstrip()
 
 

@@ -2,9 +2,11 @@
 
 from ._api import Api
 from ._document import Schema
-from ._media_types import base_type, is_form, is_json, is_text
+from ._media_types import MULTIPART, base_type, is_form, is_json, is_text
 from ._operations import Body, Operation, Parameter
 from ._shapes import Shape, all_properties, shapes_of
+
+_FILE_NOTE = "A file: its text, or a data URI such as data:image/png;name=a.png;base64,..."
 
 WHOLE_BODY = "request"
 """The location of a parameter that is all of the body, and not one of its properties."""
@@ -19,12 +21,16 @@ class Signature:
         nested_keys: The context's keys that fill a property within one of the model's parameters.
         context_keys: Every key of the context that the tool needs.
         hidden_properties: The body's properties that the model mustn't set, even where the body takes any name.
+        body_properties: The names of all the body's properties.
+        files: Those that are sent as files, which only multipart can do.
         missing_secrets: The body's required properties that are hidden as secrets, and that nothing fills.
     """
 
     def __init__(self, operation: Operation, api: Api) -> None:
         self.from_context: list[tuple[str, Parameter]] = []
         self.hidden_properties: set[str] = set()
+        self.body_properties: set[str] = set()
+        self.files: set[str] = set()
         self.missing_secrets: list[str] = []
         self._body = operation.body
         self._shapes: list[Shape] = []
@@ -69,6 +75,11 @@ class Signature:
         properties = all_properties(objects)
         if not is_structured(body, has_properties=bool(properties)):
             return [Parameter("body", WHOLE_BODY, _raw_schema(body), body.is_required)]
+        self.body_properties = set(properties)
+        if body.multipart or base_type(body.media_type) == MULTIPART:
+            self.files = {name for name, schema in properties.items() if api.schemas.takes_files(schema)}
+        for name in self.files:
+            properties[name] = _noted(properties[name], api.schemas.translate(properties[name]), _FILE_NOTE)
         # Where the context fills a property, the body's other forms would let the model go without it.
         is_always_object = len(objects) == len(shapes) or any(map(api.context_keys.key_for, properties))
         is_free_form = not properties and any(shape.extras is not False for shape in objects)
@@ -127,8 +138,15 @@ def is_structured(body: Body, has_properties: bool) -> bool:
 
 
 def _raw_schema(body: Body) -> Schema:
-    description = f"{body.schema.get('description', '')} The request's body, as {body.media_type}.".lstrip()
-    return {"type": "string" if is_text(body.media_type) else "file", "description": description}
+    note = f"The request's body, as {body.media_type}."
+    if not is_text(body.media_type):
+        note = f"{note} {_FILE_NOTE}"
+    return _noted({"type": "string"}, body.schema, note)
+
+
+def _noted(node: Schema, described: Schema, note: str) -> Schema:
+    """`node`, with the description of `described` and then `note`."""
+    return node | {"description": f"{described.get('description', '')} {note}".lstrip()}
 
 
 def _by_unique_name(parameters: list[Parameter]) -> dict[str, Parameter]:
