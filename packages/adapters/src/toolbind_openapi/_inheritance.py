@@ -28,6 +28,8 @@ class Inheritance:
         source: Schema = resolved if isinstance(resolved, dict) else {}
         if "discriminator" in source:
             source = self._with_subtypes(node, source)
+        if "allOf" not in source:
+            return source
         parts = _listed(source, "allOf")
         # A lone part only puts a description or `nullable` beside a reference.
         if len(parts) > 1 or (parts and not _OBJECT_KEYWORDS.isdisjoint(source)):
@@ -36,7 +38,12 @@ class Inheritance:
         return source
 
     def is_read_only(self, node: Any) -> bool:
+        """Whether a property is `readOnly`, which OpenAPI 3.0 may say in a part of it."""
         schema = self._document.resolve(node)
+        if not isinstance(schema, dict):
+            return False
+        if "allOf" not in schema:
+            return schema.get("readOnly") is True
         parts = [schema, *map(self._document.resolve, _listed(schema, "allOf"))]
         return any(isinstance(part, dict) and part.get("readOnly") is True for part in parts)
 
