@@ -5,17 +5,14 @@ import functools
 import json
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import jsonschema_rs
 
 from toolbind.kit import map_subschemas
 
-from ._document import Document
-
-Schema: TypeAlias = dict[str, Any]
-
-FILE_NOTE = "A file: its text, or a data URI such as data:image/png;name=a.png;base64,..."
+from ._document import Document, Schema
+from ._inheritance import Inheritance
 
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _NUMBER, _SUBSCHEMA = (int, float), (dict, bool)
@@ -43,11 +40,11 @@ def is_leaf(schema: Schema) -> bool:
     return _NESTING.isdisjoint(schema)
 
 
-def is_file(schema: Schema) -> bool:
+def _is_file(schema: Schema) -> bool:
     """Whether an OpenAPI schema stands for a file's bytes."""
     if schema.get("type") == "file" or schema.get("format") == "binary":
         return True
-    is_encoded = "contentEncoding" in schema or "contentSchema" in schema
+    is_encoded = not schema.keys().isdisjoint(("contentEncoding", "contentSchema", "format"))
     return schema.get("contentMediaType", "application/json") != "application/json" and not is_encoded
 
 
@@ -59,6 +56,7 @@ class Schemas:
 
     def __init__(self, document: Document, is_hidden: Callable[[str], object] = lambda name: False) -> None:
         self.document, self._is_hidden = document, is_hidden
+        self._inheritance = Inheritance(document, self.check_references)
         self._checked_ids: set[int] = set()
         self._checked_roots: list[Any] = []  # keeps those ids from being used again
 
@@ -81,9 +79,7 @@ class Schemas:
 
     def translate(self, node: Any) -> Schema:
         """`node` as JSON Schema. Its subschemas are still OpenAPI's."""
-        source = self.document.resolve(node)
-        if not isinstance(source, dict):
-            return {}
+        source = self._inheritance.resolve(node)
         schema = {key: value for key, value in source.items() if type(value) in _KEYWORDS.get(key, ())}
         if "type" in schema and schema["type"] not in _TYPES:
             _keep_known_types(schema)
@@ -97,24 +93,23 @@ class Schemas:
                 del schema[keyword]
         if schema.get("multipleOf", 1) <= 0:
             del schema["multipleOf"]
+        if "required" in schema:
+            self._translate_required(schema)
         if not is_leaf(schema):
             self._translate_nesting(schema)
-            if "anyOf" in schema and isinstance(source.get("discriminator"), dict):
-                schema["anyOf"] = [self._with_tag(arm, source["discriminator"]) for arm in schema["anyOf"]]
-        if "required" in schema:
-            self._translate_required(schema, source)
         if "enum" in schema:
             _translate_enum(schema)
         for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
             if source.get(exclusive) is True and bound in schema:
                 schema[exclusive] = schema.pop(bound)
-        if is_file(source):
+        if _is_file(source):
             schema.pop("format", None)
             schema["type"] = "string"
-            add_note(schema, FILE_NOTE)
+        elif isinstance(source.get("contentEncoding"), str):  # what OpenAPI 3.0 says with `format`
+            schema.setdefault("format", source["contentEncoding"])
         # A `default` would be filled in and sent, and an update would then reset every field that it doesn't name.
         if source.get("default") is not None:
-            add_note(schema, f"Default: {json.dumps(source['default'], ensure_ascii=False, default=str)}.")
+            _add_note(schema, f"Default: {json.dumps(source['default'], ensure_ascii=False, default=str)}.")
         if source.get("nullable") is True or source.get("x-nullable") is True:
             return _nullable(schema)
         return schema
@@ -124,7 +119,7 @@ class Schemas:
             schema["properties"] = {
                 str(name): each if isinstance(each, dict) else {}
                 for name, each in schema["properties"].items()
-                if not self._is_read_only(each) and not self._is_hidden(str(name))
+                if not self._is_left_out(str(name), each)
             }
         for keyword in ("allOf", "anyOf", "oneOf", "prefixItems"):
             if arms := [arm for arm in schema.pop(keyword, ()) if isinstance(arm, dict)]:
@@ -135,41 +130,23 @@ class Schemas:
         elif "oneOf" in schema:
             schema["anyOf"] = schema.pop("oneOf")
 
-    def _with_tag(self, arm: Schema, discriminator: dict[str, Any]) -> Schema:
-        """An alternative, with the values of its discriminator where only the `mapping` has them."""
-        name = discriminator.get("propertyName")
-        mapping = discriminator.get("mapping")
-        reference = arm.get("$ref")
-        if not (isinstance(name, str) and isinstance(mapping, dict) and isinstance(reference, str)):
-            return arm
-        tags = [str(tag) for tag, target in mapping.items() if target in (reference, reference.rpartition("/")[2])]
-        resolved = self.document.resolve(arm)
-        declared = {}
-        if isinstance(resolved, dict) and isinstance(resolved.get("properties"), dict):
-            declared = self.document.resolve(resolved["properties"].get(name, {}))
-        if not tags or not isinstance(declared, dict) or "enum" in declared or "const" in declared:
-            return arm
-        return arm | {"properties": {name: {"type": "string"} | declared | {"enum": tags}}}
+    def _translate_required(self, schema: Schema) -> None:
+        properties = schema.get("properties", {})
+        names = dict.fromkeys(map(str, schema.pop("required")))
+        if required := [name for name in names if not self._is_left_out(name, properties.get(name))]:
+            schema["required"] = required
 
-    def _translate_required(self, schema: Schema, source: Schema) -> None:
-        """Drop hidden and read-only properties from `required`, also those of a schema that this one extends."""
-        parts = [source, *map(self.document.resolve, schema.get("allOf", ()))]
-        declared = [part["properties"] for part in parts if isinstance(part, dict) and part.get("properties")]
-        schema["required"] = [
-            name
-            for name in dict.fromkeys(map(str, schema["required"]))
-            if not self._is_hidden(name)
-            and not any(name in properties and self._is_read_only(properties[name]) for properties in declared)
-        ]
+    def _is_left_out(self, name: str, node: Any) -> bool:
+        return self._inheritance.is_read_only(node) or bool(self._is_hidden(name))
 
-    def _is_read_only(self, node: Any) -> bool:
-        schema = self.document.resolve(node)
-        if not isinstance(schema, dict):
+    def takes_files(self, node: Any, depth: int = 0) -> bool:
+        """Whether a property is a file or a list of files."""
+        source = self.document.resolve(node)
+        if not isinstance(source, dict) or depth > 3:
             return False
-        parts = [schema]
-        if isinstance(schema.get("allOf"), list):  # OpenAPI 3.0's way to put a description beside a reference
-            parts += map(self.document.resolve, schema["allOf"])
-        return any(isinstance(part, dict) and part.get("readOnly") is True for part in parts)
+        schema = self.translate(node)
+        inner = [schema.get("items"), *schema.get("anyOf", ()), *schema.get("allOf", ())]
+        return _is_file(source) or any(self.takes_files(each, depth + 1) for each in inner)
 
     def bundle(self, root: Schema) -> Schema:
         """`root` with everything that it refers to, each under `$defs` once."""
@@ -192,7 +169,7 @@ class Schemas:
         return result
 
 
-def add_note(schema: Schema, note: str) -> None:
+def _add_note(schema: Schema, note: str) -> None:
     schema["description"] = f"{schema.get('description', '').rstrip()} {note}".lstrip()
 
 
