@@ -10,6 +10,7 @@ from toolbind import (
     ArgumentError,
     BindingError,
     DefinitionError,
+    DelegatingAIFunction,
     FromContext,
     FunctionCallContent,
     SerializerOptions,
@@ -198,3 +199,47 @@ def test_a_hand_written_tool_can_say_what_context_it_needs():
     with pytest.raises(BindingError, match="context={'tenant'"):
         Toolset([tool]).call([call("probe")])
     assert Toolset([tool], context={"tenant": "acme"}).call([call("probe")])[0].text == "{}"
+
+
+def refusal_of(tool, **arguments):
+    (result,) = Toolset([tool]).call([call("probe", **arguments)])
+    assert result.is_error
+    return result.text
+
+
+def test_a_constraint_in_a_union_is_named(make):
+    small = {"type": "integer", "maximum": 5}
+    optional = make(around({"anyOf": [small, {"type": "null"}]}))
+    assert "value: 9 is greater than the maximum of 5" in refusal_of(optional, value=9)
+    sized = {"type": "object", "properties": {"size": small}}
+    shapes = make(around({"oneOf": [tagged("square", sized), tagged("point", POINT)]}))
+    assert "value.size: 9 is greater than the maximum" in refusal_of(shapes, value={"kind": "square", "size": 9})
+
+
+@pytest.mark.parametrize("draft", [{}, {"$schema": "http://json-schema.org/draft-04/schema#"}])
+def test_a_fault_deep_in_a_recursive_union_is_found_without_explaining_every_arm(make, draft):
+    inner = {"$ref": "#/$defs/filter"}
+    properties = {"of": inner, "limit": {"type": "integer", "maximum": 5}}
+    arms = [{"type": "object", "properties": {"op": {"enum": [f"op{n}"]}} | properties} for n in range(10)]
+    tool = make(draft | around(inner) | {"$defs": {"filter": {"anyOf": arms}}})
+    valid, invalid = ({"op": "op9", "limit": limit} for limit in (5, 6))
+    for _ in range(20):
+        valid, invalid = ({"op": "op9", "of": each} for each in (valid, invalid))
+    assert Toolset([tool]).call([call("probe", value=valid)])[0].result == {"value": valid}
+    assert "did not run" in refusal_of(tool, value=invalid)
+    assert "value.limit: 6 is greater than the maximum" in refusal_of(tool, value={"op": "op3", "limit": 6})
+
+
+def test_a_hand_written_tool_can_refuse_arguments_before_approval():
+    class Picky(ByHand):
+        requires_approval = True
+
+        def check_arguments(self, arguments):
+            if arguments["x"] == arguments["y"]:
+                raise ArgumentError("x and y must differ.")
+
+    tool, asked = Picky("probe", "", POINT), []
+    for each in (tool, DelegatingAIFunction(tool), ai_function(tool, timeout=5)):
+        (result,) = Toolset([each], approve=asked.append).call([call("probe", x=1, y=1)])
+        assert "must differ" in result.text
+    assert asked == []

@@ -21,6 +21,7 @@ from .._data.errors import DefinitionError
 from .._types.json_schemas import Schema
 from .._types.nodes import ANY, Node, arms
 from .._types.options import SerializerOptions
+from .explanation import faults_in, for_explaining
 from .nodes import BY_KEY, schema_graph, takes_name
 
 
@@ -38,24 +39,19 @@ class SchemaChecker:
 
     def check_schema(self) -> None:
         """Raise `DefinitionError` if the schema isn't valid, or refers to another document."""
-        self._validator = self._compile()
-
-    def _compile(self) -> Any:
-        import jsonschema_rs
-
-        try:
-            return jsonschema_rs.validator_for(dict(self._schema), validate_formats=False, retriever=_fetch_nothing)
-        except Exception as error:
-            cause = str(error).partition("\n")[0]
-            raise DefinitionError(f"The json_schema can't be used: {cause}.") from error
+        self._validator = _compile(self._schema)
 
     @functools.cached_property
     def _validator(self) -> Any:
         try:
-            return self._compile()
+            return _compile(self._schema)
         except DefinitionError as error:  # the schema may be a server's, which the application can't change
             logging.getLogger("toolbind").warning("%s Only names and types are checked.", error)
             return None
+
+    @functools.cached_property
+    def _explainer(self) -> Any:
+        return _compile(for_explaining(self._schema))
 
     def validate(self, given: str | Mapping[str, Any]) -> dict[str, Any]:
         """The checked arguments, as JSON data of their own."""
@@ -73,8 +69,8 @@ class SchemaChecker:
         if not isinstance(given, str):
             check_size(len(text), self._options)
         if self._validator and not self._validator.is_valid(data):
-            errors = islice(self._validator.iter_errors(data), MAX_FAULTS)
-            raise refusal([(tuple(error.instance_path), error.message) for error in errors])
+            faults = list(islice(faults_in(self._explainer.iter_errors(data)), MAX_FAULTS))
+            raise refusal(faults or [((), "they don't fit the schema")])  # the oldest drafts have no `if`
         checked = self._with_valid_defaults(data)
         if isinstance(given, str) and not may_lose_digits(given):
             return checked
@@ -199,6 +195,16 @@ def _property_node(record: Node, name: str) -> Any:
     if extras["type"] == BY_KEY:
         return extras["schema_of"](name)
     return extras
+
+
+def _compile(schema: Schema) -> Any:
+    import jsonschema_rs
+
+    try:
+        return jsonschema_rs.validator_for(dict(schema), validate_formats=False, retriever=_fetch_nothing)
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise DefinitionError(f"The json_schema can't be used: {cause}.") from error
 
 
 def _fetch_nothing(uri: str) -> NoReturn:
