@@ -9,7 +9,7 @@ import pytest
 from pydantic import SecretStr
 
 from adapters.openapi_adapter.support import record
-from toolbind import ApprovalRequired, ArgumentError, BindingError, DefinitionError, Toolset
+from toolbind import ApprovalRequired, ArgumentError, BindingError, DefinitionError, FunctionCallContent, Toolset
 from toolbind.kit import approval_question
 from toolbind_openapi import from_spec
 
@@ -61,6 +61,16 @@ def test_a_parameter_with_json_content(api):
 @pytest.mark.parametrize("value", ["..", ".", "", "a/b", "../admin", "a\\b", "//other.test", None])
 def test_a_value_cant_leave_its_path_segment(api, value):
     assert "id" in api.refusal(api.tools("/users/{id}/posts", parameters=[parameter("id", "path")]), {"id": value})
+
+
+def test_nobody_is_asked_to_approve_a_request_that_cant_be_sent():
+    operation = {"operationId": "remove", "parameters": [parameter("id", "path")]}
+    client = httpx2.Client(base_url="https://api.test", transport=httpx2.MockTransport(pytest.fail))
+    tools = from_spec({"openapi": "3.1.0", "paths": {"/users/{id}": {"delete": operation}}}, client)
+    (result,) = tools.call([FunctionCallContent("1", "remove", {"id": ".."})])
+    assert result.is_error and '".."' in result.text
+    with pytest.raises(ApprovalRequired):
+        tools.call([FunctionCallContent("2", "remove", {"id": "ann"})])
 
 
 @pytest.mark.parametrize("value", ["a?b=1", "a#b", "%2e%2e", "..;", "@other.test", "a b\r\n", "{id}", "日本"])

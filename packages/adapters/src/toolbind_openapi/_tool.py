@@ -60,6 +60,10 @@ class OperationTool(AIFunction):
         if self.context_keys:
             RequestBuilder(self._api, self._operation, self._signature, context)
 
+    def check_arguments(self, arguments: AIFunctionArguments) -> None:
+        if not self.read_only:  # a read waits for no approval, and `invoke` makes the same checks
+            self._request(arguments, None)
+
     @functools.cached_property
     def _unabridged(self) -> AIFunction:
         """This tool with its whole schema, of which `json_schema` may leave parts out."""

@@ -59,6 +59,12 @@ class AIFunction(AIFunctionDeclaration):
                 fix = f"Pass context={{{key!r}: ...}} to the toolset or the call."
                 raise BindingError(f"{self.name} has no value for {key!r}. {fix}")
 
+    def check_arguments(self, arguments: AIFunctionArguments) -> None:
+        """Raise `ArgumentError` for arguments that fit a hand-written tool's schema, but that it can't run with.
+
+        It is called before approval, so that nobody is asked about a call that would be refused.
+        """
+
     def invoke(self, arguments: Mapping[str, Any] | None = None, cancellation: CancellationToken | None = None) -> Any:
         """Run the function. The result is JSON data, or content."""
         if type(self).ainvoke is AIFunction.ainvoke:

@@ -50,6 +50,7 @@ class SubclassRunner(Runner):
     ) -> Invocation:
         self.tool.check_context(context)
         arguments = AIFunctionArguments(self._checker().validate(given), services=services, context=context)
+        self.tool.check_arguments(arguments)
         return SubclassInvocation(self, arguments, None)
 
 
