@@ -24,6 +24,8 @@ _FINISH_REASONS = {
     "model_context_window_exceeded": "length",
     "refusal": "refusal",
 }
+# Anthropic's own service, and its copies in the three clouds.
+_ANTHROPIC_HOSTS = r".*\.(anthropic\.com|api\.aws|googleapis\.com|ai\.azure\.com)|bedrock-.*\.amazonaws\.com"
 # Left at the end of a cut-off reply, these have no signature or no result, and the API refuses them.
 _NEVER_LAST = ("thinking", "redacted_thinking", "server_tool_use", "mcp_tool_use")
 
@@ -53,6 +55,8 @@ class MessagesDialect(kit.Dialect[Any]):
         self._search: kit.NativeSearch | None = None
         self._container: Any = None
         self._container_id: str | None = None
+        self._output = kit.OutputRequest(client, _ANTHROPIC_HOSTS, no_calls={"type": "none"})
+        self._has_answered = False
         self._files = kit.FileBudget(MAX_REQUEST_BYTES, lambda note: {"type": "text", "text": note})
 
     def write(self, message: ChatMessage) -> list[Json]:
@@ -67,14 +71,16 @@ class MessagesDialect(kit.Dialect[Any]):
         self._hosted_names = hosted_names(offer.hosted)
         self._search = kit.native_search(offer.toolset)
         output = kit.strict_schema(offer.output, STRICT_RULES) if offer.output else None
-        if output:
+        if offer.output and not output:  # the API's formats are always strict, so it has none for maps and the like
+            self._output.prepare(offer, params, {})
+        elif offer.output:
             config = params.get("output_config") or {}
             if config.get("format"):
                 raise DefinitionError("Pass output or a format in output_config, not both.")
-            params["output_config"] = {**config, "format": {"type": "json_schema", "schema": output}}
-        elif offer.output:  # the API's formats are always strict, so it has none for maps and recursive types
-            request = kit.output_instruction(offer.output)
-            params["system"] = _messages.as_blocks(params.get("system")) + _messages.as_blocks(request)
+            config = {**config, "format": {"type": "json_schema", "schema": output}}
+            self._output.prepare(offer, params, {"output_config": config})
+        if self._output.instruction:
+            params["system"] = _messages.as_blocks(params.get("system")) + _messages.as_blocks(self._output.instruction)
         if definitions := offered(offer, output):
             params["tools"] = definitions
         elif not params.get("mcp_servers"):
@@ -85,7 +91,7 @@ class MessagesDialect(kit.Dialect[Any]):
         return params
 
     def send(self, messages: list[Json], params: Json, stream: bool) -> Any:
-        params = params | self.state()
+        params = params | self.state() | self._output.params(self._has_answered)
         if stream:
             params["stream"] = True
         if self._search:
@@ -119,6 +125,7 @@ class MessagesDialect(kit.Dialect[Any]):
             blocks = [block for block in blocks if block["type"] != "text"]
         if container := reply.get("container"):  # the code that called our tool is paused in this container
             self._container_id = container["id"]
+        self._has_answered = _finish_reason(reply) == "stop" and not calls
         return kit.Reply(
             messages=[{"role": "assistant", "content": blocks}] if blocks else [],  # an empty one can't be sent back
             text=text,
@@ -153,7 +160,7 @@ class MessagesDialect(kit.Dialect[Any]):
         return params | {"tool_choice": options | {"type": "auto"}}
 
     def adapt_to(self, error: Exception) -> bool:
-        return self._files.shrink(getattr(error, "status_code", None), error)
+        return self._output.adapt_to(error) or self._files.shrink(getattr(error, "status_code", None), error)
 
     def state(self) -> Json:
         if not self._container_id:

@@ -9,7 +9,7 @@ from . import _chat_messages, _chat_replies, _reasoning
 from ._chat_stream import ChatAssembler
 from ._common import MAX_IMAGES, Json, function_definitions, function_names
 from ._dialect import OpenAIDialect, is_bad_request
-from ._output import with_instruction
+from ._system_prompt import with_instruction
 from ._transcript import carries_tool_output
 
 _MAX_TOOLS = 128  # on OpenAI's own service. Other servers take more, so they are sent.
@@ -51,7 +51,7 @@ class ChatDialect(OpenAIDialect):
         if output:
             if params.get("response_format"):
                 raise DefinitionError("Pass output or response_format, not both.")
-            self.ask_for_output(offer, params, {"response_format": {"type": "json_schema", "json_schema": output}})
+            self.output.prepare(offer, params, {"response_format": {"type": "json_schema", "json_schema": output}})
         self._offered = function_names(offered)
         self._hosted_names = function_names(offer.hosted)
         self._has_alternatives = (params.get("n") or 1) > 1
@@ -59,9 +59,9 @@ class ChatDialect(OpenAIDialect):
         return self.with_tools(params, offer, offered, output)
 
     def send(self, messages: list[Json], params: Json, stream: bool) -> Any:
-        params = params | self.output_params()
-        if self.instruction:
-            messages = with_instruction(messages, self.instruction, "text")
+        params = params | self.output.params(self.has_answered)
+        if self.output.instruction:
+            messages = with_instruction(messages, self.output.instruction, "text")
         if stream:
             params["stream"] = True
             options = params.get("stream_options", {})

@@ -9,18 +9,17 @@ from toolbind.kit import (
     Dialect,
     FileBudget,
     Offer,
+    OutputRequest,
     loose_schema,
-    output_instruction,
     strict_schema,
     wire_names,
 )
 
 from ._common import MAX_REQUEST_BYTES, Json, with_wire_names
-from ._output import is_openai
 from ._reasoning import marked_transcript, server_of
 
 _ABOUT_STRICT = re.compile(r"(?<![a-z])strict(?![a-z])|invalid schema|too complex|grammar", re.IGNORECASE)
-_ABOUT_FORMAT = re.compile(r"response.format|text\.format|json.schema|json mode|response mime type", re.IGNORECASE)
+_OPENAI_HOSTS = r".*\.openai\.(azure\.)?com"
 
 
 class OpenAIDialect(Dialect[Any]):
@@ -34,12 +33,9 @@ class OpenAIDialect(Dialect[Any]):
         self.files = FileBudget(MAX_REQUEST_BYTES, lambda note: {"type": text_type, "text": note})
         self._refuses_strict = False
         self._is_strict_by_default = False
-        self.instruction = ""
-        """What asks for the typed answer in the system prompt, on a server that isn't OpenAI's."""
+        self.output = OutputRequest(client, _OPENAI_HOSTS, no_calls="none")
         self.has_answered = False
         """The last reply was an answer, so a further request is for a valid one."""
-        self._format: Json = {}
-        self._may_call = self._refuses_format = False
 
     def strictness(self, offer: Offer) -> bool | None:
         """The caller's `strict`, unless the server has refused strict mode."""
@@ -52,22 +48,6 @@ class OpenAIDialect(Dialect[Any]):
             return None
         schema = strict_schema(output, OPENAI_STRICT, self.strictness(offer))
         return {"name": output.name, "schema": schema or loose_schema(output), "strict": bool(schema)}
-
-    def ask_for_output(self, offer: Offer, params: Json, format_params: Json) -> None:
-        """Note how this turn asks for the typed answer. `format_params` do so as a response format."""
-        assert offer.output
-        self._format = {} if self._refuses_format else format_params
-        self._may_call = bool(offer.toolset or offer.hosted) and params.get("tool_choice") != "none"
-        if not is_openai(self.client):
-            self.instruction = output_instruction(offer.output)
-
-    def output_params(self) -> Json:
-        """The parameters that ask for the typed answer in the next request."""
-        if not (self.instruction and self._may_call):
-            return self._format
-        if self.has_answered:  # asked to answer again, a small model may repeat its calls
-            return self._format | {"tool_choice": "none"}
-        return {}
 
     def with_tools(self, params: Json, offer: Offer, definitions: list[Json], output: Json | None) -> Json:
         """`params` with the definitions, of which the offer's own come first."""
@@ -97,10 +77,7 @@ class OpenAIDialect(Dialect[Any]):
         if self._is_strict_by_default and is_bad_request(error) and _ABOUT_STRICT.search(str(error)):
             self._refuses_strict = True
             return True
-        if self.instruction and self._format and is_bad_request(error) and _ABOUT_FORMAT.search(str(error)):
-            self._refuses_format = True
-            return True
-        return self.files.shrink(getattr(error, "status_code", None), error)
+        return self.output.adapt_to(error) or self.files.shrink(getattr(error, "status_code", None), error)
 
 
 def is_bad_request(error: Exception) -> bool:

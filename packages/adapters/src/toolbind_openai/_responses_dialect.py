@@ -8,9 +8,9 @@ from toolbind import ChatMessage, DefinitionError, FunctionResultContent, Usage,
 from . import _responses_items as items
 from ._common import MAX_IMAGES, Json, cut_off_arguments, function_definitions, usage_of
 from ._dialect import OpenAIDialect
-from ._output import starts_with_system, with_instruction
 from ._reasoning import for_server
 from ._responses_stream import ResponseAssembler
+from ._system_prompt import starts_with_system, with_instruction
 from ._tool_search import ToolSearch, tool_search
 
 _CUT_OFF_REASONS = {
@@ -58,7 +58,7 @@ class ResponsesDialect(OpenAIDialect):
             text = params.get("text") or {}
             if text.get("format"):
                 raise DefinitionError("Pass output or a format in text, not both.")
-            self.ask_for_output(offer, params, {"text": {**text, "format": {"type": "json_schema", **output}}})
+            self.output.prepare(offer, params, {"text": {**text, "format": {"type": "json_schema", **output}}})
         params = self.with_tools(params, offer, definitions(offer, self.strictness(offer)), output)
         self._search = tool_search(offer.toolset, offer.hosted, self.strictness(offer))
         if self._search:
@@ -68,16 +68,16 @@ class ResponsesDialect(OpenAIDialect):
     def send(self, messages: list[Json], params: Json, stream: bool) -> Any:
         if params.get("background") and not stream:
             raise DefinitionError("With background=True the reply comes later. Leave it out, or use stream or astream.")
-        params = params | self._server_state | self.output_params()
+        params = params | self._server_state | self.output.params(self.has_answered)
         if stream:
             params["stream"] = True
         if self._search:
             messages = self._search.to_wire(messages)
         new = messages[self._stored :]
-        if self.instruction and starts_with_system(new) and not (self._server_state or self._store):
-            new = with_instruction(new, self.instruction, "input_text")
-        elif self.instruction:  # unlike an item, these don't stay in the server's copy of the conversation
-            params["instructions"] = "\n\n".join(filter(None, [params.get("instructions"), self.instruction]))
+        if self.output.instruction and starts_with_system(new) and not (self._server_state or self._store):
+            new = with_instruction(new, self.output.instruction, "input_text")
+        elif self.output.instruction:  # unlike an item, these don't stay in the server's copy of the conversation
+            params["instructions"] = "\n\n".join(filter(None, [params.get("instructions"), self.output.instruction]))
         return self.client.responses.create(input=self.files.fit(new, items.files_in(new), MAX_IMAGES), **params)
 
     def read(self, reply: Any, history: list[Json]) -> kit.Reply:

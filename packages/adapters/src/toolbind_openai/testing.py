@@ -7,12 +7,11 @@ from openai import AsyncOpenAI, OpenAI
 from toolbind.kit import ScriptedReply
 
 from ._common import Json
-from ._output import SCRIPTED_HOST
 from ._script import OpenAIScript
 
 __all__ = ["async_scripted_client", "scripted_client"]
 
-_SETTINGS: Json = {"api_key": "scripted", "base_url": f"http://{SCRIPTED_HOST}/v1", "max_retries": 0}
+_SETTINGS: Json = {"api_key": "scripted", "base_url": "http://127.0.0.1/v1", "max_retries": 0}
 
 
 class ScriptedClient(OpenAI):

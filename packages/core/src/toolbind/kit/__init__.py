@@ -34,6 +34,7 @@ from ._entry_points import answer_functions, entry_point
 from ._extras import needs_extra
 from ._framework_calls import FrameworkCall, FrameworkReply, Pause
 from ._json_values import arguments_as_json, value_as_json
+from ._output_request import OutputRequest
 from ._run_context import context_values
 from ._script import Script, ScriptedReply
 from ._translating import after_last_reply, output_instruction, references_in, split_framework_tools, split_results
@@ -53,6 +54,7 @@ __all__ = [
     "NativeSearch",
     "Offer",
     "OpenCalls",
+    "OutputRequest",
     "OutputT",
     "Pause",
     "Reply",

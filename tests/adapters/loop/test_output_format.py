@@ -1,18 +1,18 @@
-"""`output=` beside tools, which only OpenAI's own service can take in one request."""
+"""`output=` beside tools, which only a provider's own service can take in one request."""
 
 import asyncio
 import json
 
 import pytest
 
-from apis import CHAT, RESPONSES, http
+from apis import ANTHROPIC, CHAT, RESPONSES, http
 from toolbind import ChatMessage, RunError
 
 LOCAL = "http://127.0.0.1:8080/v1"
 COUNT, ANSWER = ("count", {}), '{"value": 7}'
 
 
-@pytest.fixture(params=[CHAT, RESPONSES], ids=repr)
+@pytest.fixture(params=[CHAT, RESPONSES, ANTHROPIC], ids=repr)
 def api(request):
     return request.param
 
@@ -22,7 +22,11 @@ def count() -> int:
 
 
 def has_format(request):
-    return "response_format" in request or "format" in request.get("text", {})
+    return "response_format" in request or "format" in request.get("text", request.get("output_config", {}))
+
+
+def no_calls(api):
+    return {"type": "none"} if api is ANTHROPIC else "none"
 
 
 def run_on(address, api, replies, tools, messages=None, mode="run", **options):
@@ -41,24 +45,35 @@ def test_a_server_that_holds_the_whole_reply_to_the_format_can_still_call(api, m
 
     run, requests = run_on(LOCAL, api, [model] * 3, [count], mode=mode)
     assert run.output == 7
-    assert [request.get("tool_choice") for request in requests] == [None, None, "none"]
+    assert [request.get("tool_choice") for request in requests] == [None, None, no_calls(api)]
     assert all("in this schema" in json.dumps(request) for request in requests)
     assert "in this schema" not in json.dumps(run.messages)
 
 
 @pytest.mark.parametrize(
-    ("address", "is_openai"),
-    [("https://eu.api.openai.com/v1", True), ("https://a.openai.azure.com/openai", True), (f"{LOCAL}/openai", False)],
+    ("api", "address", "is_own"),
+    [
+        (CHAT, "https://eu.api.openai.com/v1", True),
+        (RESPONSES, "https://a.openai.azure.com/openai", True),
+        (CHAT, f"{LOCAL}/openai", False),
+        (RESPONSES, "https://openai.com.gateway.test", False),
+        (ANTHROPIC, "https://api.anthropic.com", True),
+        (ANTHROPIC, "https://bedrock-runtime.us-east-1.amazonaws.com", True),
+        (ANTHROPIC, "https://us-east5-aiplatform.googleapis.com/v1", True),
+        (ANTHROPIC, "https://a.services.ai.azure.com/anthropic/", True),
+        (ANTHROPIC, "https://vllm.us-east-1.elb.amazonaws.com", False),
+    ],
 )
-def test_a_valid_answer_costs_no_further_request(api, address, is_openai):
+def test_a_valid_answer_costs_no_further_request(api, address, is_own):
     run, requests = run_on(address, api, [COUNT, ANSWER], [count])
     assert run.output == 7
-    assert [has_format(request) for request in requests] == [is_openai] * 2
-    assert ("in this schema" in json.dumps(requests)) != is_openai
+    assert [has_format(request) for request in requests] == [is_own] * 2
+    assert ("in this schema" in json.dumps(requests)) != is_own
 
 
-@pytest.mark.parametrize(("tools", "options"), [([], {}), ([count], {"tool_choice": "none"})])
-def test_the_format_goes_at_once_if_no_tool_can_be_called(api, tools, options):
+@pytest.mark.parametrize("tools", [[], [count]])
+def test_the_format_goes_at_once_if_no_tool_can_be_called(api, tools):
+    options = {"tool_choice": no_calls(api)} if tools else {}
     _, (request,) = run_on(LOCAL, api, [ANSWER], tools, **options)
     assert has_format(request)
 
@@ -73,6 +88,7 @@ def test_a_refused_format_is_left_out_once(api):
         run_on(LOCAL, api, [refuse] * 2, [])
 
 
+@pytest.mark.parametrize("api", [CHAT, RESPONSES], ids=repr)
 @pytest.mark.parametrize("contents", ["Be brief.", ["Be brief.", "Be kind."]])
 def test_the_schema_joins_the_one_system_message(api, contents):
     messages = [ChatMessage("system", contents), ChatMessage("user", "Go.")]
