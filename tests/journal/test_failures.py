@@ -51,6 +51,10 @@ def test_eight_workers_share_a_new_database(trial, location):
     assert trial("crowd", location, 2) == NO_HARM | {"failed": 0, "uncertain": 0}
 
 
+def test_workers_that_were_forked_without_pythons_hooks_pay_once(trial, location):
+    assert trial("prefork", location, 2) == NO_HARM | {"failed": 0, "uncertain": 0}
+
+
 def test_a_call_whose_worker_died_runs_again_only_if_that_is_safe(trial, location):
     again = [False, 2, 1, "finished"]
     assert trial("deaths", location) == {"plain": [True, 1, 1, "uncertain"], "idempotent": again, "read_only": again}

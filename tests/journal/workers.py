@@ -3,6 +3,7 @@
 Each trial runs in a fork of this process. Its workers are forks of that one, which has used the journal by then.
 """
 
+import ctypes
 import json
 import os
 import random
@@ -31,8 +32,8 @@ def lines(path):
     return path.read_text().splitlines() if path.exists() else []
 
 
-def fork(work, seconds=60):
-    if child := os.fork():
+def fork(work, seconds=60, how=os.fork):
+    if child := how():
         return child
     try:
         signal.alarm(seconds)
@@ -106,6 +107,18 @@ def races(journal, folder, count, workers=2):
 def crowd(journal, folder, count):
     """Eight workers, whose first race is also to make the tables."""
     return races(journal, folder, count, workers=8)
+
+
+def prefork(journal, folder, count):
+    """Race workers that were forked in C, as uWSGI's are, by a process that has a connection open."""
+    found, in_c = Counter(), ctypes.PyDLL(None).fork
+    for trial in range(count):
+        journal.prune(3600)
+        ledger = folder / f"race-{trial}"
+        children = [fork(lambda: pay_all(journal, ledger), 20, in_c) for _ in range(2)]  # noqa: B023
+        found["failed"] += sum(join(child) != 0 for child in children)
+        tally(found, ledger, [entry.result.text for entry in journal.calls(ledger.name)])
+    return found
 
 
 def deaths(journal, folder, count):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from .._data.errors import JournalError
 from .databases import Database
+from .forks import notice_fork, reset_in_child
 
 FORMAT = 1
 
@@ -43,6 +44,7 @@ class Connections:
     """Runs statements, each of which must be safe to repeat. Any failure is a `JournalError`."""
 
     def __init__(self, database: Database) -> None:
+        notice_fork()
         self._database = database
         self.is_set_up = False
         self._slots: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -53,6 +55,7 @@ class Connections:
             _all_connections.add(self)
 
     def run(self, sql: str, *parameters: Any, is_durable: bool = False) -> StatementResult:
+        notice_fork()
         self._slots.get()
         try:
             return self._run(sql, parameters, is_durable)
@@ -120,13 +123,18 @@ class Connections:
             self._slots.get()
         _close_all(self._idle)
 
-    def resume(self, is_forked: bool = False) -> None:
-        if is_forked:  # the parent's other threads may have been waiting in the old queue
-            self._slots = queue.SimpleQueue()
+    def resume(self) -> None:
         for _ in range(self._database.max_connections):
             self._slots.put(None)
 
+    def start_anew(self) -> None:
+        """In a forked child, close what the parent had open. The parent takes that for a lost connection."""
+        _close_all(self._idle)
+        self._slots = queue.SimpleQueue()  # the parent's other threads may have been waiting in the old one
+        self.resume()
+
     def close(self) -> None:
+        notice_fork()
         with _fork_lock:
             self.pause()
             self.resume()
@@ -144,19 +152,27 @@ _paused: list[Connections] = []
 
 
 def _before_fork() -> None:
+    notice_fork()
     _fork_lock.acquire()
     for connections in list(_all_connections):
         connections.pause()
         _paused.append(connections)
 
 
-def _after_fork(is_child: bool) -> None:
+def _after_fork_in_parent() -> None:
     while _paused:
-        _paused.pop().resume(is_child)
+        _paused.pop().resume()
     _fork_lock.release()
 
 
+def _after_fork_in_child() -> None:
+    global _fork_lock
+    _fork_lock = threading.Lock()
+    _paused.clear()
+    for connections in _all_connections:
+        connections.start_anew()
+
+
+reset_in_child(_after_fork_in_child)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=lambda: _after_fork(False), after_in_child=lambda: _after_fork(True)
-    )
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-import os
 import threading
 import time
 import weakref
@@ -16,6 +15,7 @@ from typing import Any
 from .._data.errors import JournalError
 from .connections import Connections
 from .databases import Database
+from .forks import notice_fork, reset_in_child
 from .workers import is_alive, this_worker
 
 RUNNING, FINISHED, UNCERTAIN = "running", "finished", "uncertain"
@@ -183,6 +183,7 @@ class Store:
 
     def _save_unsaved(self, conversation: str | None) -> None:
         """Retry the failed writes of a conversation, or of all. With one missing, a replay would take another path."""
+        notice_fork()
         for claim, write in list(self._unsaved.items()):
             if conversation in (None, claim.conversation):
                 write()
@@ -257,5 +258,4 @@ def _forget_parents_claims() -> None:
         store.forget_claims()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_parents_claims)
+reset_in_child(_forget_parents_claims)

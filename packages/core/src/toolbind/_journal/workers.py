@@ -5,18 +5,19 @@ Where there is no such file, as for a worker elsewhere or on Windows, its lease 
 
 import atexit
 import contextlib
-import itertools
 import os
 import re
 import sys
 import threading
 import time
 
+from .forks import notice_fork, reset_in_child
+
 if sys.platform != "win32":
     import fcntl
 
 _NAME = re.compile(r"[0-9a-f]{24}").fullmatch
-_SECONDS_TO_KEEP = 3600  # a dead worker's file is of no use once its leases have ended
+_SECONDS_TO_KEEP = 60  # a dead worker's file only saves waiting for its leases, and each new worker looks at them all
 
 
 class Worker:
@@ -24,17 +25,17 @@ class Worker:
 
     def __init__(self) -> None:
         self._name = os.urandom(12).hex()
-        self._numbers = itertools.count()
         self._locks: dict[str, int | None] = {}
         self._locking = threading.Lock()
 
     def new_owner(self, directory: str) -> str:
         """A name for one claim, which no other claim has."""
+        notice_fork()
         if directory not in self._locks:
             with self._locking:
                 if directory not in self._locks:
                     self._locks[directory] = _hold_lock(directory, self._name)
-        return f"{self._name}.{next(self._numbers)}"
+        return f"{self._name}.{os.urandom(8).hex()}"
 
     def start_anew(self) -> None:
         """Become a new worker, in a forked child. With its parent's locks, a dead parent would look alive."""
@@ -44,6 +45,7 @@ class Worker:
         self.__init__()  # type: ignore[misc]
 
     def remove_files(self) -> None:
+        notice_fork()
         for directory in self._locks:
             with contextlib.suppress(OSError):
                 os.unlink(os.path.join(directory, self._name))
@@ -91,5 +93,4 @@ def is_alive(directory: str, owner: str) -> bool | None:
 
 this_worker = Worker()
 atexit.register(this_worker.remove_files)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=this_worker.start_anew)
+reset_in_child(this_worker.start_anew)
