@@ -50,12 +50,22 @@ class Postgres:
 
     def new_schema(self):
         """The URL of an empty schema, which is much quicker to make than a database."""
+        name = f"journal_{uuid.uuid4().hex}"
+        self.execute(f"create schema {name}")
+        return f"{self.url()}?options=-csearch_path%3D{name}"
+
+    def new_database(self, options):
+        """The URL of an empty database, made with these options."""
+        name = f"journal_{uuid.uuid4().hex}"
+        self.execute(f"create database {name} template template0 {options}")
+        return self.url().removesuffix("postgres") + name
+
+    def execute(self, sql, url=None):
         import psycopg
 
-        name = f"journal_{uuid.uuid4().hex}"
-        with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"create schema {name}")
-        return f"{self.url()}?options=-csearch_path%3D{name}"
+        with psycopg.connect(url or self.url(), autocommit=True) as connection:
+            cursor = connection.execute(sql)
+            return cursor.description and cursor.fetchall()
 
     @contextlib.contextmanager
     def pooled(self):

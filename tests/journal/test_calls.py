@@ -7,7 +7,9 @@ import pickle
 import sqlite3
 import threading
 import uuid
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import pytest
 from pydantic import Field
@@ -15,6 +17,7 @@ from pydantic import Field
 from apis import APIS, MODES
 from core.support import SECRET, call
 from toolbind import (
+    AIContent,
     ApprovalRequired,
     BindingError,
     CancellationToken,
@@ -23,6 +26,7 @@ from toolbind import (
     Deny,
     FromContext,
     FunctionCallContent,
+    FunctionResultContent,
     Journal,
     JournalError,
     OperationCancelled,
@@ -199,6 +203,39 @@ async def test_the_loop_replays_what_is_stored_and_goes_on(api, mode, tmp_path):
     assert (again.messages, again.text) == (run.messages, run.text)
 
 
+class Chart(DataContent):
+    kind = "chart"
+
+
+class Note(TextContent):
+    kind = "note"
+
+
+class Widget(AIContent):
+    def __init__(self):
+        self.handle = object()
+
+
+@pytest.mark.parametrize("api", APIS, ids=lambda api: api.name)
+@pytest.mark.parametrize(
+    "value",
+    [Decimal("1.10"), b"\xff", {1: "a", "1": "b"}, "\ud83d\ude00", Note("a"), [Note("a"), Widget()],
+     Chart(b"\x89PNG\r\n\x1a\n" + bytes(32), "image/png")],
+    ids=lambda value: type(value).__name__,
+)  # fmt: skip
+def test_a_model_reads_the_same_of_a_result_on_a_replay_and_without_a_journal(api, value, tmp_path):
+    """Otherwise the history would differ from there on, and the later calls would be new work."""
+
+    def answer(call):
+        yield FunctionResultContent(call.call_id, value)
+
+    tools, script = Toolset([ai_function(lambda: None, name="look")], middleware=[answer]), [("look", {}), "Seen."]
+    expected = api.run(script, tools)[0].messages[:-1]
+    with Journal(tmp_path / "calls.db") as journal:
+        tools = Toolset(tools, journal=journal).scoped(conversation="ann")
+        assert [api.run(each, tools)[0].messages[:-1] for each in (script, [])] == [expected] * 2
+
+
 def test_another_history_is_new_work_and_a_stream_shows_what_is_replayed(tools, paid):
     for messages in ASK, [{"role": "user", "content": "Pay it again."}]:
         chat.run(scripted_client([PAY, "Paid."]), tools, model="m", messages=messages)
@@ -250,6 +287,47 @@ def test_an_operator_can_list_forget_and_prune(tools, journal, paid):
     assert chat.run(scripted_client(["New."]), tools, model="m", messages=ASK).text == "New."
 
 
+def test_a_conversation_is_idle_only_from_the_end_of_its_last_call(journal):
+    moments = []
+
+    def work():
+        moments.append(dt.datetime.now(dt.UTC) + dt.timedelta(microseconds=1))
+        assert journal.prune(0) == 0
+
+    assert not Toolset([work], journal=journal).scoped(conversation="ann").call([call("work")])[0].is_error
+    assert [journal.prune(moments[0]), journal.prune(0)] == [0, 1]
+
+
+async def test_every_lease_is_renewed_in_a_few_statements(journal, monkeypatch):
+    began, all_began, release = [], asyncio.Event(), asyncio.Event()
+
+    async def slow():
+        began.append(1)
+        if len(began) == 5:
+            all_began.set()
+        await release.wait()
+
+    monkeypatch.setattr("toolbind._journal.store._LEASES_PER_STATEMENT", 3)
+    tools, run = Toolset([slow], journal=journal), journal.store.connections.run
+    calls = asyncio.gather(*(tools.scoped(conversation=number).acall([call("slow")]) for number in range(5)))
+    await all_began.wait()
+    run("UPDATE toolbind_journal SET lease_end = 0")
+    journal.store.maintain_claims()
+    lapsed = run("SELECT key FROM toolbind_journal WHERE lease_end = 0").rows
+    release.set()
+    await calls
+    assert lapsed == []
+
+
+def test_a_journal_that_is_dropped_closes_its_connections_at_once(journal):
+    """Each task of a process pool unpickles a journal of its own."""
+    copy = pickle.loads(pickle.dumps(journal))
+    Toolset([ai_function(lambda: None, name="pay")], journal=copy).scoped(conversation="ann").call([call("pay")])
+    connections = weakref.ref(copy.store.connections)
+    del copy
+    assert connections() is None
+
+
 def test_a_newer_format_is_refused(journal, location, tools, paid):
     journal.calls()
     journal.store.connections.run("UPDATE toolbind_journal_format SET version = 2")
@@ -282,8 +360,30 @@ async def test_a_busy_database_does_not_block_the_event_loop(tools, journal, loc
     assert paid == [5]
 
 
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+async def test_a_cancelled_task_leaves_a_busy_database_and_its_call_can_be_resumed(
+    tools, journal, location, paid, monkeypatch
+):
+    monkeypatch.setattr("toolbind._calls.conversation._SECONDS_WHEN_CANCELLED", 0.01)
+    journal.calls()
+    holder = sqlite3.connect(location, isolation_level=None)
+    holder.execute("begin immediate")
+    began, ended, claim = threading.Event(), threading.Event(), journal.store.claim
+    monkeypatch.setattr(journal.store, "claim", lambda each: began.set() or claim(each) or ended.set())
+    task = asyncio.create_task(tools.acall([call("pay", amount=5)]))
+    await asyncio.to_thread(began.wait, 20)
+    task.cancel()
+    await asyncio.wait([task], timeout=20)
+    has_left = task.cancelled()
+    holder.close()
+    assert has_left and ended.wait(20) and (states(journal), paid) == ([], [])
+    await tools.acall([call("pay", amount=5)])
+    assert paid == [5]
+
+
 def test_a_location_that_is_no_journal_is_refused_without_its_password(tmp_path):
-    for location in ":memory:", f"mysql://ann:{SECRET}@db/calls", f"postgresql://ann:{SECRET}%zz@db/calls":
+    urls = [f"{scheme}://ann:{SECRET}%zz@db/calls" for scheme in ("mysql", "postgresql", "jdbc:postgresql")]
+    for location in ":memory:", f"host=db password={SECRET}", *urls:
         with pytest.raises(DefinitionError) as caught:
             Journal(location)
         assert SECRET not in str(caught.value)

@@ -10,8 +10,8 @@ import uuid
 import pytest
 
 from toolbind import (
+    AIContent,
     ApprovalRequired,
-    DataContent,
     FunctionCallContent,
     FunctionResultContent,
     Journal,
@@ -74,6 +74,31 @@ def test_write_whose_worker_died_stays_uncertain_when_the_user_speaks_again(jour
     assert [entry.state for entry in journal.calls()] == ["uncertain"]
 
 
+@pytest.mark.parametrize("interrupts", [1, 2])
+def test_interrupted_idempotent_write_stays_uncertain_until_it_runs_again(journal, interrupts):
+    """The second interrupt comes before the function starts, and must not wipe out what the first left."""
+    began = []
+
+    @ai_function(idempotent=True)
+    def pay() -> None:
+        began.append(1)
+        raise KeyboardInterrupt
+
+    def interrupt_again(call):
+        if began and not call.refusal:
+            raise KeyboardInterrupt
+        yield call
+
+    tools = Toolset([pay], journal=journal, middleware=[interrupt_again]).scoped(conversation="ann")
+    for _ in range(interrupts):
+        with pytest.raises(KeyboardInterrupt) as stopped:
+            chat_run([("pay", {})], tools)
+    assert [entry.state for entry in journal.calls()] == ["uncertain"]
+    asked_again = [*stopped.value.run.messages[:2], {"role": "user", "content": "Is it paid?"}]
+    (told,) = answers(chat_run(["Let me see."], tools, asked_again))
+    assert "may have taken effect" in told
+
+
 def test_claim_of_a_refused_call_is_no_approval(journal, monkeypatch):
     """One request refuses the waiting call as overtaken, and its client leaves. Another only reloads the pause."""
     paid = []
@@ -131,14 +156,14 @@ def test_ctrl_c_while_a_result_is_stored_leaves_no_claim_running(journal):
     """Else every worker that meets the call waits for as long as this process lives."""
     presses = [KeyboardInterrupt]
 
-    class Receipt(DataContent):
+    class Receipt(AIContent):
         def to_dict(self):
             if presses:
                 raise presses.pop()
             return super().to_dict()
 
-    def pay() -> DataContent:
-        return Receipt(b"\x89PNG\r\n\x1a\n" + bytes(32), "image/png")
+    def pay() -> AIContent:
+        return Receipt()
 
     tools = Toolset([pay], journal=journal).scoped(conversation="ann")
     with pytest.raises(KeyboardInterrupt):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -13,6 +14,8 @@ from .._data.run import Deny
 from .policy import Policy
 
 T = TypeVar("T")
+
+_SECONDS_WHEN_CANCELLED = 1.0  # how long a cancelled task waits for a database that doesn't answer
 
 
 class JournalledConversation:
@@ -55,14 +58,18 @@ def _read_decision(data: Any) -> tuple[str, object] | None:
     return data["id"], data["approved"] or Deny(data["reason"] or "")
 
 
-async def run_blocking(is_async: bool, function: Callable[..., T], *args: Any) -> T:
-    """Call a blocking function. If the task is cancelled meanwhile, the function still ends first."""
+async def run_blocking(is_async: bool, function: Callable[..., T], *args: Any, must_end: bool = False) -> T:
+    """Call a blocking function, which runs on if the task is cancelled.
+
+    Args:
+        must_end: A cancelled task waits for it however long that takes, and not just for a moment.
+    """
     if not is_async:
         return function(*args)
     job = ThreadJob(function, *args)
     try:
         await job.ended()
     except BaseException:
-        await outlast_cancellation(job.outcome)
+        await outlast_cancellation(job.outcome, None if must_end else time.monotonic() + _SECONDS_WHEN_CANCELLED)
         raise
     return job.result()

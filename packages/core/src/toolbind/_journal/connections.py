@@ -91,13 +91,8 @@ class Connections:
     def _set_up(self, connection: Any) -> None:
         """Check the format, and make the tables if there are none. Workers that do so at once make each other fail."""
         for tries_left in reversed(range(_SET_UP_TRIES)):
-            version = self._stored_format(connection)
-            if version is not None and version > FORMAT:
-                raise JournalError(
-                    f"The journal at {self._database.label} has format {version}, and this release of toolbind knows "
-                    f"only format {FORMAT}. Upgrade toolbind."
-                )
             try:
+                version = self._stored_format(connection)
                 if version is None:
                     self._database.set_up(connection)
                     for statement in _TABLES:
@@ -107,14 +102,21 @@ class Connections:
                     raise
                 time.sleep(0.02 * (_SET_UP_TRIES - tries_left))
             else:
-                self.is_set_up = True
-                return
+                break
+        if version is not None and version > FORMAT:
+            raise JournalError(
+                f"The journal at {self._database.label} has format {version}, and this release of toolbind knows "
+                f"only format {FORMAT}. Upgrade toolbind."
+            )
+        self.is_set_up = True
 
     def _stored_format(self, connection: Any) -> int | None:
         try:
             cursor = self._database.execute(connection, "SELECT max(version) FROM toolbind_journal_format", (), False)
-        except Exception:  # no such table, or else making it fails too
-            return None
+        except Exception as error:
+            if self._database.is_table_missing(error):
+                return None
+            raise
         return cursor.fetchall()[0][0]  # type: ignore[no-any-return]
 
     def pause(self) -> None:

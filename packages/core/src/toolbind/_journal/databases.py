@@ -9,6 +9,7 @@ from typing import Any
 from .._data.errors import DefinitionError
 
 _SECONDS_WHILE_BUSY = 60
+_TRIES_ON_CONFLICT = 50
 
 
 class Database(ABC):
@@ -32,6 +33,9 @@ class Database(ABC):
     @abstractmethod
     def is_lost(self, connection: Any) -> bool:
         """Whether a statement failed because its connection had gone, so that it may pass on a new one."""
+
+    @abstractmethod
+    def is_table_missing(self, error: Exception) -> bool: ...
 
     @abstractmethod
     def lock_directory(self) -> str:
@@ -86,6 +90,9 @@ class SQLite(Database):
     def is_lost(self, connection: Any) -> bool:
         return False
 
+    def is_table_missing(self, error: Exception) -> bool:
+        return str(error).startswith("no such table")
+
     def lock_directory(self) -> str:
         return f"{self.label}-workers"
 
@@ -96,7 +103,12 @@ class PostgreSQL(Database):
     max_connections = 8
     outlives_workers = True
     now = "extract(epoch from clock_timestamp())"
-    _DEFAULTS = (("connect_timeout", 10), ("tcp_user_timeout", 30_000), ("keepalives_idle", 10))
+    _DEFAULTS = (
+        ("client_encoding", "utf8"),  # or a SQL_ASCII database would give bytes for text
+        ("connect_timeout", 10),
+        ("tcp_user_timeout", 30_000),
+        ("keepalives_idle", 10),
+    )
 
     def __init__(self, url: str) -> None:
         try:
@@ -116,13 +128,26 @@ class PostgreSQL(Database):
         return psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
 
     def execute(self, connection: Any, sql: str, parameters: tuple[Any, ...], is_durable: bool) -> Any:
+        from psycopg.errors import DeadlockDetected, SerializationFailure
+
         if is_durable:  # even if the server's default is not to wait for its disk
             setting = "coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on')"
             sql += f" RETURNING set_config('synchronous_commit', {setting}, true)"
-        return connection.execute(sql.replace("?", "%s"), parameters)
+        sql = sql.replace("?", "%s")
+        for _ in range(_TRIES_ON_CONFLICT - 1):
+            try:
+                return connection.execute(sql, parameters)
+            except (SerializationFailure, DeadlockDetected):  # under a stricter isolation level, any race may end so
+                continue
+        return connection.execute(sql, parameters)
 
     def is_lost(self, connection: Any) -> bool:
         return bool(connection.closed)
+
+    def is_table_missing(self, error: Exception) -> bool:
+        from psycopg.errors import UndefinedTable
+
+        return isinstance(error, UndefinedTable)
 
     def lock_directory(self) -> str:
         import tempfile
@@ -137,6 +162,9 @@ def database_at(location: str | os.PathLike[str]) -> Database:
         return SQLite(os.fspath(location))
     match = re.match(r"(\w+)(?:\+\w+)?://(.*)", location, re.S)
     if match is None:
+        # As a file's name, this would give each machine a journal of its own, and put a password in messages.
+        if "://" in location or re.match(r"\s*(host|hostaddr|port|dbname|user|password|service)\s*=", location):
+            raise DefinitionError("Give a PostgreSQL journal as a URL that starts with postgresql://.")
         return SQLite(location)
     if match[1] in ("postgresql", "postgres"):
         return PostgreSQL(f"postgresql://{match[2]}")

@@ -21,6 +21,7 @@ from .workers import is_alive, this_worker
 RUNNING, FINISHED, UNCERTAIN = "running", "finished", "uncertain"
 _RECORD = "record"  # a reply or a decision, which has no more to it than its value
 _WHERE = "WHERE conversation = ? AND key = ?"
+_LEASES_PER_STATEMENT = 200
 
 
 @dataclass(eq=False)
@@ -38,6 +39,10 @@ class Claim:
     """Gives the result to store for a call that can't be repeated."""
     owner: str = ""
     is_held: bool = False
+    may_have_run: bool = False
+    """An attempt at this write was cut short, so a record of it must stay."""
+    is_abandoned: bool = False
+    """Its caller has been cancelled, perhaps while a thread is still making the claim."""
 
 
 class Store:
@@ -96,6 +101,8 @@ class Store:
         if claim.is_held:
             self._held.add(claim)
             self._start_maintainer()
+            if claim.is_abandoned:
+                self.release(claim)
         return stored
 
     def _claim(self, claim: Claim) -> str | None:
@@ -121,13 +128,14 @@ class Store:
         elif not self._is_worker_alive(owner, has_lease):
             unchanged = f"{_WHERE} AND owner = ? AND state = '{RUNNING}'"
             if claim.is_idempotent or not was_write:
+                claim.may_have_run = bool(was_write)
                 take = f"UPDATE toolbind_journal SET is_write = ?, owner = ?, lease_end = {self._lease_end} {unchanged}"
                 taken = self._run(take, int(claim.is_write), claim.owner, *place, owner, is_durable=is_durable)
                 claim.is_held = bool(taken.changed)
             else:
-                give_up = f"UPDATE toolbind_journal SET state = '{UNCERTAIN}', value = ? {unchanged}"
+                give_up = f"UPDATE toolbind_journal SET state = '{UNCERTAIN}', value = ?, lease_end = ? {unchanged}"
                 value = claim.if_worker_died()
-                if self._run(give_up, value, *place, owner, is_durable=True).changed:
+                if self._run(give_up, value, time.time(), *place, owner, is_durable=True).changed:
                     return value
         return None
 
@@ -141,8 +149,8 @@ class Store:
 
     def _finish(self, claim: Claim, state: str, value: str) -> str | None:
         place = claim.conversation, claim.key
-        update = f"UPDATE toolbind_journal SET state = ?, value = ? {_WHERE} AND state = '{RUNNING}'"
-        if self._run(update, state, value, *place, is_durable=self._database.outlives_workers).changed:
+        update = f"UPDATE toolbind_journal SET state = ?, value = ?, lease_end = ? {_WHERE} AND state = '{RUNNING}'"
+        if self._run(update, state, value, time.time(), *place, is_durable=self._database.outlives_workers).changed:
             return value
         # This worker was taken for dead. A model may have gone on from what it was told, so that stays.
         if state == FINISHED:
@@ -156,8 +164,11 @@ class Store:
         self._end_claim(claim, functools.partial(self._release, claim))
 
     def _release(self, claim: Claim) -> None:
-        delete = f"DELETE FROM toolbind_journal {_WHERE} AND owner = ? AND state = '{RUNNING}'"
-        self._run(delete, claim.conversation, claim.key, claim.owner)
+        change = "DELETE FROM toolbind_journal"
+        if claim.may_have_run:  # it is left as if its worker had died
+            change = f"UPDATE toolbind_journal SET owner = '', lease_end = {self._database.now}"
+        if_held = f"{_WHERE} AND owner = ? AND state = '{RUNNING}'"
+        self._run(f"{change} {if_held}", claim.conversation, claim.key, claim.owner)
 
     def _end_claim(self, claim: Claim, write: Callable[[], Any], can_wait: bool = True) -> Any:
         """Write the end of a claim. If that fails or is interrupted, it is tried again until it passes."""
@@ -192,23 +203,28 @@ class Store:
     def _start_maintainer(self) -> None:
         with self._lock:
             if self._maintainer is None:
-                self._maintainer = threading.Thread(target=self._maintain_claims, name="toolbind-journal", daemon=True)
+                arguments = weakref.ref(self), self._unsaved, min(self._lease / 4, 1)
+                self._maintainer = threading.Thread(None, _maintain, "toolbind-journal", arguments, daemon=True)
                 self._maintainer.start()
 
-    def _maintain_claims(self) -> None:
-        """Renew the leases of this process's claims and save what is unsaved, for as long as there are any."""
-        renew = f"UPDATE toolbind_journal SET lease_end = {self._lease_end} {_WHERE} AND owner = ?"
-        while True:
-            time.sleep(min(self._lease / 4, 1))
-            for claim in list(self._held):
-                with contextlib.suppress(JournalError):
-                    self._run(renew, claim.conversation, claim.key, claim.owner)
+    def maintain_claims(self) -> bool:
+        """Renew the leases of this process's claims, and save what is unsaved. False once there is neither."""
+        held = list(self._held)
+        for start in range(0, len(held), _LEASES_PER_STATEMENT):  # one by one, thousands would outlast their leases
             with contextlib.suppress(JournalError):
-                self._save_unsaved(None)
-            with self._lock:
-                if not self._held and not self._unsaved:
-                    self._maintainer = None
-                    return
+                self._renew(held[start : start + _LEASES_PER_STATEMENT])
+        with contextlib.suppress(JournalError):
+            self._save_unsaved(None)
+        with self._lock:
+            if self._held or self._unsaved:
+                return True
+            self._maintainer = None
+            return False
+
+    def _renew(self, claims: list[Claim]) -> None:
+        rows = " OR ".join(["(conversation = ? AND key = ? AND owner = ?)"] * len(claims))
+        renew = f"UPDATE toolbind_journal SET lease_end = {self._lease_end} WHERE state = '{RUNNING}' AND ({rows})"
+        self._run(renew, *(part for claim in claims for part in (claim.conversation, claim.key, claim.owner)))
 
     # For an operator
 
@@ -236,9 +252,10 @@ class Store:
     def prune(self, before: float) -> int:
         """Forget the conversations with nothing newer than `before` and nothing running. Gives how many there were."""
         is_running = f"CASE WHEN state = '{RUNNING}' AND lease_end > {self._database.now} THEN 1 ELSE 0 END"
+        last_active = "coalesce(lease_end, created)"  # a call's lease ends when the call does
         old = (
             "SELECT conversation FROM toolbind_journal GROUP BY conversation "
-            f"HAVING max(created) < ? AND max({is_running}) = 0"
+            f"HAVING max({last_active}) < ? AND max({is_running}) = 0"
         )
         count: int = self._run(f"SELECT count(*) FROM ({old}) AS old", before).rows[0][0]
         self._run(f"DELETE FROM toolbind_journal WHERE conversation IN ({old})", before)
@@ -248,6 +265,19 @@ class Store:
         with contextlib.suppress(JournalError):
             self._save_unsaved(None)
         self.connections.close()
+
+
+def _maintain(reference: weakref.ref[Store], unsaved: object, pause: float) -> None:
+    """Maintain a store's claims while it has any.
+
+    A journal that is dropped must close its connections at once, so only the writes in `unsaved` keep the store alive.
+    """
+    while True:
+        time.sleep(pause)
+        store = reference()
+        if store is None or not store.maintain_claims():
+            return
+        del store
 
 
 _stores: weakref.WeakSet[Store] = weakref.WeakSet()
