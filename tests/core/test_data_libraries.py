@@ -230,3 +230,66 @@ def test_a_row_of_a_frame_is_no_list_of_records():
     user = {"name": "ann", "password": SECRET}
     withheld(pd.DataFrame([user]).iloc[0], list[Public])
     assert shown(pd.Series([user, None]), list[Public | None]) == [{"name": "ann"}, None]
+
+
+class DataclassBase(orm.MappedAsDataclass, orm.DeclarativeBase): ...
+
+
+class Shelf(DataclassBase):
+    __tablename__ = "shelves"
+    id: orm.Mapped[int] = orm.mapped_column(primary_key=True, init=False)
+    books: orm.Mapped[list["Book"]] = orm.relationship(back_populates="shelf", default_factory=list)
+
+
+class Book(DataclassBase):
+    __tablename__ = "books"
+    title: orm.Mapped[str] = orm.mapped_column(primary_key=True)
+    shelf_id: orm.Mapped[int] = orm.mapped_column(sa.ForeignKey("shelves.id"), init=False)
+    shelf: orm.Mapped[Shelf] = orm.relationship(back_populates="books", init=False)
+
+
+def test_a_mapped_dataclass_keeps_its_generated_columns(session):
+    DataclassBase.metadata.create_all(session.connection())
+    session.add(shelf := Shelf([Book("Emma")]))
+    session.commit()
+    assert shown(shelf, Shelf) == {"id": 1, "books": [{"title": "Emma", "shelf_id": 1}]}
+
+
+def test_a_django_query_is_read_in_the_functions_own_transaction(tmp_path):
+    code = """
+        import asyncio, os, django
+        from django.conf import settings
+        from pydantic import BaseModel
+        from toolbind import FromServices, FunctionCallContent, PerCall, Toolset
+
+        database = {"ENGINE": "django.db.backends.sqlite3", "NAME": os.environ["DATABASE"]}
+        apps = ["django.contrib.auth", "django.contrib.contenttypes"]
+        settings.configure(DATABASES={"default": database}, INSTALLED_APPS=apps)
+        django.setup()
+        from django.contrib.auth.models import Group, Permission, User
+        from django.contrib.contenttypes.models import ContentType
+        from django.db import connection, transaction
+
+        with connection.schema_editor() as editor:
+            for model in ContentType, Permission, Group, User:
+                editor.create_model(model)
+
+        class Team(BaseModel):
+            name: str
+
+        class Member(BaseModel):
+            username: str
+            groups: list[Team]
+
+        def join(name: str, atomic: FromServices[transaction.Atomic]) -> list[Member]:
+            User.objects.create(username=name).groups.create(name=name.upper())
+            return User.objects.filter(username=name)
+
+        tools = Toolset([join], services={transaction.Atomic: PerCall(lambda: transaction.atomic())})
+        print(tools.call([FunctionCallContent("1", "join", {"name": "a"})])[0].text)
+        print(asyncio.run(tools.acall([FunctionCallContent("2", "join", {"name": "b"})]))[0].text)
+    """
+    assert python(code, DATABASE=str(tmp_path / "django.db")).splitlines() == [
+        '[{"username":"a","groups":[{"name":"A"}]}]',
+        '[{"username":"b","groups":[{"name":"B"}]}]',
+    ]

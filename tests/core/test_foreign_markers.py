@@ -9,6 +9,7 @@ import fastmcp
 import fastmcp.dependencies
 import pydantic_ai
 import pytest
+import typer
 from agents.tool_context import ToolContext
 from langchain.tools import InjectedState, ToolRuntime
 from langchain_core.runnables import RunnableConfig
@@ -115,3 +116,14 @@ def test_traceable_adds_no_parameter():
     for name in "config", "langsmith_extra":
         with pytest.raises(ArgumentError):
             lookup.invoke({"words": "tea", name: "x"})
+
+
+def test_a_typer_option_is_no_default():
+    def as_default(force: bool = typer.Option(False)): ...
+
+    def annotated(force: Annotated[bool, typer.Option()] = False):
+        return force
+
+    with pytest.raises(DefinitionError, match="'force'.*Annotated"):
+        ai_function(as_default)
+    assert ai_function(annotated).invoke() is False

@@ -17,7 +17,7 @@ import pydantic
 import pytest
 from pydantic import BaseModel, Field, PlainSerializer, SecretStr, computed_field, field_serializer
 
-from core.support import SECRET, call, giving
+from core.support import SECRET, call, giving, read, shown, withheld
 from toolbind import (
     AIContent,
     CancellationToken,
@@ -437,3 +437,101 @@ def test_a_recursive_type_is_narrowed_at_every_level_and_refuses_a_cycle():
     for _ in range(100):
         deep = Folder(name="a", below=[deep])
     assert giving(deep, Folder).invoke_json("{}").count("name") == 101
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "text"),
+    [
+        (pydantic.HttpUrl, "https://example.com/a", "https://example.com/a"),
+        (pydantic.PostgresDsn, "postgres://a,b/shop", "postgres://a,b/shop"),
+        (pydantic.Base64Bytes, "aGk=", "aGk="),
+        (pydantic.Base64UrlBytes, "__4=", "__4="),
+        (dt.timedelta, "P364DT1H", "P364DT1H"),
+        (dt.timedelta, "P365D", "P365D"),
+        (dt.timedelta, "-P400DT1H0.5S", "-P400DT1H0.5S"),
+    ],
+)
+def test_a_value_goes_out_as_a_model_could_send_it_back(kind, given, text):
+    cls = pydantic.create_model("Holder", value=kind)
+    holder = cls(value=given)
+    assert shown(holder, cls) == shown(holder) == shown(dict(holder), cls | Public) == {"value": text}
+    assert shown([holder.value], list[kind]) == shown([holder.value], list[kind | Public]) == [text]
+    assert read(kind, json.dumps(text)) == holder.value
+
+
+def test_a_url_is_a_string_wherever_it_stands():
+    url = pydantic.HttpUrl("https://example.com/")
+    assert shown({"name": url}) == shown({"name": url}, Public) == {"name": "https://example.com/"}
+
+
+def test_a_long_duration_is_a_default_in_days():
+    class Policy(BaseModel):
+        keep: dt.timedelta = dt.timedelta(days=730)
+
+    @ai_function
+    def archive(policy: Policy, after: dt.timedelta = dt.timedelta(days=365)): ...
+
+    properties = archive.json_schema["properties"]
+    assert (properties["policy"]["properties"]["keep"]["default"], properties["after"]["default"]) == ("P730D", "P365D")
+
+
+def test_a_class_keeps_its_own_encoding_of_durations():
+    class Job(BaseModel, ser_json_timedelta="float"):
+        took: list[dt.timedelta]
+
+    assert shown(Job(took=[dt.timedelta(days=365), dt.timedelta(seconds=1)]), Job) == {"took": [31_536_000, 1]}
+
+
+@dataclasses.dataclass
+class Invoice:
+    net: int
+    total: int = dataclasses.field(init=False)
+    payer: Public = dataclasses.field(init=False)
+    number: int = dataclasses.field(init=False)
+    previous: "Invoice" = dataclasses.field(init=False)
+    token: Annotated[str, Field(exclude=True)] = dataclasses.field(init=False)
+    signature: str = dataclasses.field(init=False, repr=False)
+    _key: str = dataclasses.field(init=False)
+
+    def __post_init__(self):
+        self.total, self.payer, self.previous = self.net * 2, STORED, self
+        self.token = self.signature = self._key = SECRET
+
+
+def test_a_dataclass_shows_the_public_fields_that_it_sets_after_init():
+    expected = {"net": 2, "total": 4, "payer": {"name": "a"}}
+    assert shown(Invoice(2), Invoice) == shown(Invoice(2)) == expected
+    assert shown([{"net": 2, "number": 7}], list[Invoice]) == [expected | {"number": 7}]
+    assert list(giving(None, Invoice).return_json_schema["properties"]) == ["net", "total", "payer", "number"]
+
+
+def test_a_default_never_stands_in_for_a_property_that_fails():
+    class Summary(BaseModel):
+        name: str
+        balance: int = 0
+
+    class Customer:
+        name = "a"
+
+    class Broken(Customer):
+        @property
+        def balance(self):
+            return self.acount.total
+
+    assert shown(Customer(), Summary) == {"name": "a", "balance": 0}
+    assert "'balance'" in withheld(Broken(), Summary)
+
+
+def test_an_awaitable_that_gives_itself_is_awaited_once():
+    class Row:
+        """As Tortoise ORM's rows are."""
+
+        name, awaited = "a", 0
+
+        def __await__(self):
+            self.awaited += 1
+            assert self.awaited == 1
+            yield from ()
+            return self
+
+    assert shown(Row(), Public) == {"name": "a"}

@@ -47,6 +47,10 @@ def foreign_marker(item: Any) -> str | None:
 
 def refuse_foreign_markers(label: str, hint: Any, default: Any) -> None:
     """Raise `DefinitionError` if there is a marker anywhere in `hint`, or as the `default`."""
+    if type(default).__module__ == "typer.models":  # the function would get this object, which is true even for False
+        raise DefinitionError(
+            f"{label} has a default that only Typer fills in. Move it into Annotated[...], and give a plain default."
+        )
     waiting, seen = [hint, default], set()
     for item in waiting:
         if id(item) in seen:  # an alias may be recursive

@@ -14,6 +14,7 @@ from .._concurrency.waiting import guarded
 from .._data.cancellation import CancellationToken
 from .._data.errors import DefinitionError
 from .._results.marshalling import Marshalled, Marshaller
+from .._results.values import is_collection
 from .binding import AIFunctionArguments
 from .instances import bind_to_created
 from .invocation import Invocation, ParameterInfo, Runner
@@ -235,7 +236,7 @@ class TypedInvocation(Invocation):
 
     def _call(self, function: Callable[..., Any], values: Values, token: CancellationToken | None) -> Marshalled:
         result = self._plan.call(function, values, token)
-        if not self._is_plain(result) and (inspect.isawaitable(result) or isinstance(result, AsyncIterable)):
+        if not self._is_plain(result) and _needs_event_loop(result):
             return run_sync(guarded(self._marshal_async(result, token), token, self.timeout))
         hook = self._runner.marshal_result
         if hook is None:
@@ -251,7 +252,9 @@ class TypedInvocation(Invocation):
             result = await result
         is_plain = self._is_plain(result)
         while not is_plain and inspect.isawaitable(result):
-            result = await result
+            awaitable, result = result, await result
+            if result is awaitable:  # as a row of Tortoise ORM is
+                break
         if hook := self._runner.marshal_result:
             result = hook(result, self._plan.declared_type, token or CancellationToken())
             return self.custom_result(await maybe_await(result, is_async=True), self._runner.options)
@@ -262,6 +265,14 @@ class TypedInvocation(Invocation):
     def _is_plain(self, result: object) -> bool:
         """Whether its class is known to be neither awaitable nor an async iterable. `isinstance` is slow on a model."""
         return type(result) is str or type(result) in self._runner.marshaller.plain_types
+
+
+def _needs_event_loop(result: object) -> bool:
+    """Whether a sync function's result can be read only by async code.
+
+    Django's `QuerySet` can be read either way, and only the function's own thread has its transaction.
+    """
+    return inspect.isawaitable(result) or (isinstance(result, AsyncIterable) and not is_collection(result))
 
 
 def no_instance(method: Any) -> str:

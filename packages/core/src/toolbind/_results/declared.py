@@ -18,6 +18,7 @@ from .exact import ExactWriter
 from .fitting import ArmChooser
 from .layout import (
     is_built_in,
+    is_encoded_bytes,
     is_secret,
     names_fields,
     placeholder_of,
@@ -29,7 +30,7 @@ from .layout import (
 from .libraries import to_builtin
 from .limits import write_items
 from .records import RecordWriter, Write
-from .values import SCALARS, can_be_listed, has_fields, is_collection, is_mapping
+from .values import BINARY, SCALARS, can_be_listed, has_fields, is_collection, is_mapping
 
 
 class OwnTypeWriting(Protocol):
@@ -57,7 +58,7 @@ class DeclaredTypeWriter:
         self._options, self._limit = own.options, own.options.max_result_bytes
         self._writers: dict[int, tuple[Node, Write]] = {}
         self._records: dict[int, RecordWriter] = {}
-        self.own_record = own.record
+        self.own_record, self.declared_as = own.record, own.declared_as
 
     @functools.cached_property
     def exact(self) -> ExactWriter | None:
@@ -270,6 +271,8 @@ class DeclaredTypeWriter:
         """The writer for a node that has a serializer of its own."""
         if is_secret(node):
             return self._masked
+        if is_encoded_bytes(node):
+            return functools.partial(self._encoded, node["serialization"]["function"])
         serialize = self.serializer(self._customised(node), self.config_for({}))
         if not is_built_in(node["serialization"]):
             return serialize
@@ -280,6 +283,11 @@ class DeclaredTypeWriter:
             return serialize(value)
 
         return write
+
+    def _encoded(self, encode: Callable[[Any], bytes], value: Any) -> Any:
+        if isinstance(value, BINARY):
+            return encode(value).decode()
+        return self._fieldless(value)
 
     def _masked(self, value: Any) -> Any:
         if value is None or hasattr(value, "get_secret_value"):

@@ -3,6 +3,7 @@
 pydantic trusts a value to match its type, so that is checked first.
 """
 
+import datetime as dt
 import functools
 from collections.abc import Callable, Collection
 from itertools import chain
@@ -13,6 +14,7 @@ from pydantic_core import SchemaSerializer
 
 from .._types.classes import proxy_class
 from .._types.kinds import Shape
+from .._types.late_fields import late_fields
 from .._types.nodes import ANY, Graph, Node, arms, choice_values, fields_of, map_children, shape_of
 from .layout import serialized_node, without_serialization
 from .values import SCALARS
@@ -33,7 +35,7 @@ class ExactWriter:
 
     def __init__(self, graph: Graph, config_for: Callable[[Node], Node], exclude_none: bool) -> None:
         self._graph, self._config_for, self._nodes = graph, config_for, 0
-        self._scalars = set(SCALARS)
+        self._scalars = set(SCALARS) - {dt.timedelta}  # pydantic writes a long one in years
         self._definitions: dict[str, Node] = {}
         self._recursive_checks: dict[str, Any] = {}
         self._check: Check = lambda values: False
@@ -133,7 +135,7 @@ class ExactWriter:
         fields = fields_of(listed)
         is_open = "allow" in (config.get("extra_fields_behavior"), listed.get("extra_behavior"))
         keys = {field.get("serialization_alias", name) for name, field in fields.items()}
-        if is_open or listed.get("computed_fields") or len(keys) < len(fields) or not fields:
+        if is_open or listed.get("computed_fields") or len(keys) < len(fields) or not fields or late_fields(node):
             raise _NotPlain
         plans = {name: self._plan(field["schema"], within) for name, field in fields.items()}
         getter: Any = attrgetter if kind == "dataclass" else itemgetter

@@ -56,8 +56,11 @@ def read_step(source: Any, key: str | int) -> Any:
     if _is_excluded(type(source), key):
         return ABSENT
     try:
-        found = getattr(source, key, ABSENT)
+        found = getattr(source, key)
     except Exception as error:
+        # An error about another name comes from within a property, and a default must not stand in for its value.
+        if isinstance(error, AttributeError) and error.name in (key, None):
+            return ABSENT
         raise ResultError(
             f"The field {key!r} of a {type(source).__qualname__} can't be read ({type(error).__name__}). "
             "If it is a database row, load it while its session is open, or set expire_on_commit=False."

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import EncodedBytes
+
 from .._types.nodes import Graph, Node, is_record, without
 from .._types.unresolved import Placeholder
 
@@ -17,6 +19,12 @@ def is_built_in(serialization: Node) -> bool:
 def is_secret(node: Node) -> bool:
     custom = node.get("serialization", {})
     return "function" in custom and is_built_in(custom) and "secret" in custom["function"].__name__
+
+
+def is_encoded_bytes(node: Node) -> bool:
+    """Whether `node` is a type such as `Base64Bytes`, whose serializer gives bytes that are already text."""
+    function = node.get("serialization", {}).get("function")
+    return isinstance(getattr(function, "__self__", None), EncodedBytes)
 
 
 def without_serialization(node: Node) -> Node:

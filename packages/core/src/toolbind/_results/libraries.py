@@ -5,7 +5,12 @@ from typing import Any
 
 from .values import as_dict
 
-_CONVERSIONS = [("polars", "DataFrame", "to_dicts"), ("polars", "Series", "to_list"), ("pyarrow", "Table", "to_pylist")]
+_CONVERSIONS = [
+    ("polars", "DataFrame", "to_dicts"),
+    ("polars", "Series", "to_list"),
+    ("pyarrow", "Table", "to_pylist"),
+    ("django.db.models.manager", "BaseManager", "all"),  # what a to-many field of a row holds
+]
 _BUILT_IN = frozenset({dict, list, tuple, set, str, int, float, bool, type(None)})
 
 

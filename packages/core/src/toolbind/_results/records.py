@@ -6,15 +6,17 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from .._types.classes import proxy_class
+from .._types.late_fields import late_fields
 from .._types.nodes import ANY, Graph, Node, fields_of, instance_class, is_required
 from .conversion import RecordConverter, mismatch_error
-from .fields import read_step, source_paths
+from .fields import ABSENT, read_step, source_paths
 from .layout import is_built_in, schema_written_by, serialized_node, without_serialization
 from .values import has_fields, repeated_key
 
 Write = Callable[[Any], Any]
 
-_AROUND_BYTES = {"bytes", "default", "nullable", "list", "dict", "str", "function-after", "function-before"}
+_ENCODING_SETTINGS = {"ser_json_bytes": "bytes", "ser_json_timedelta": "timedelta", "ser_json_temporal": "timedelta"}
+_AROUND_ENCODED = {"default", "nullable", "list", "dict", "str", "function-after", "function-before"}
 
 
 class TypeWriting(Protocol):
@@ -29,6 +31,7 @@ class TypeWriting(Protocol):
     def config_for(self, node: Node) -> Node: ...
     def record(self, node: Node) -> "RecordWriter": ...
     def own_record(self, cls: type) -> "RecordWriter | None": ...
+    def declared_as(self, base: Any, arguments: tuple[Any, ...]) -> Write: ...
 
 
 class RecordWriter:
@@ -40,6 +43,7 @@ class RecordWriter:
         self._cls: Any = dict if self._kind == "typed-dict" else instance_class(record)
         self._field_list = types.graph.field_list(record)
         self._fields = {} if record.get("root_model") else fields_of(self._field_list)
+        self._late_fields = late_fields(record)
         written = {name: field for name, field in self._fields.items() if not field.get("serialization_exclude")}
         self._required_names = {name for name, field in written.items() if self._kind == "model" or is_required(field)}
 
@@ -56,9 +60,22 @@ class RecordWriter:
             return [written.get(name) for name in self._fields]
         self._refuse_repeated_keys(instance)
         data = self._serialize(instance, exclude=hidden | masked.keys() or None)
+        if self._late_fields:
+            data |= self._write_late_fields(value, instance)
         if written and isinstance(data, dict):
             return {key: None for key in self._keys.values() if key in data or key in written} | data | written
         return data
+
+    def _write_late_fields(self, value: Any, instance: Any) -> dict[str, Any]:
+        """Those of `late_fields` that have been set. `instance` is `value`, converted if it was of another class."""
+        written = {}
+        for name, hint in self._late_fields.items():
+            item = read_step(instance, name)
+            if item is ABSENT and type(value) is dict:
+                item = read_step(value, name)
+            if item is not ABSENT:
+                written[name] = self._types.declared_as(hint, ())(item)
+        return written
 
     def instance(self, value: Any, hidden: Any = ()) -> Any:
         """`value` as an instance that has every field. A named tuple's is a dict."""
@@ -210,12 +227,12 @@ class RecordWriter:
         return self._types.serializer(self._layout(), config)
 
     def _layout(self) -> Node:
-        """The record's own schema, with each value in it written by us."""
+        """The record's own schema, with each value in it written by us, unless its class says how to encode that."""
+        encoded = {kind for setting, kind in _ENCODING_SETTINGS.items() if setting in self._record.get("config", {})}
 
         def schema(node: Node) -> Node:
             kinds = {each["type"] for each in self._types.graph.walk(node)}
-            has_own_encoding = "ser_json_bytes" in self._record.get("config", {}) and "bytes" in kinds
-            if has_own_encoding and kinds <= _AROUND_BYTES:
+            if kinds & encoded and kinds <= encoded | _AROUND_ENCODED:
                 return node
             return self._types.schema(node)
 
@@ -234,9 +251,11 @@ class RecordWriter:
                 inner["extras_schema"] = schema_written_by(
                     self._types.writer(self._field_list.get("extras_schema", ANY))
                 )
-        config = {"config": self._types.config_for(self._record)}
+        config: Node = {"config": self._types.config_for(self._record)}
         if not self.is_class:
             return inner | config
+        if self._kind == "dataclass":  # pydantic reads each attribute that is listed, and a late one may be unset
+            config["fields"] = [name for name in self._record["fields"] if name in self._fields]
         return without_serialization(self._record) | config | {"cls": proxy_class(self._record), "schema": inner}
 
 

@@ -25,7 +25,12 @@ _NOT_CONTAINERS = ("casefold", "read", "itertext", "get_payload")
 
 def is_record_class(cls: type) -> bool:
     """Whether `cls` is a pydantic model or a dataclass."""
-    return hasattr(cls, "__pydantic_serializer__") or dataclasses.is_dataclass(cls)
+    return (hasattr(cls, "__pydantic_serializer__") and not is_url_class(cls)) or dataclasses.is_dataclass(cls)
+
+
+def is_url_class(cls: type) -> bool:
+    """Whether `cls` is one of pydantic's URLs, which have a serializer as a model does, and no public base class."""
+    return hasattr(cls, "unicode_string") and hasattr(cls, "query_params")
 
 
 def _may_be_container(cls: type) -> bool:

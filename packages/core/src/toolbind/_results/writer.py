@@ -1,6 +1,7 @@
 """Results to JSON: by the declared type, and by the value's own type where that says nothing."""
 
 import binascii
+import datetime as dt
 import enum
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -13,6 +14,7 @@ import pydantic_core
 
 from .._data.errors import ResultError
 from .._data.jsonable import Jsonable, dump_json, encodable
+from .._types.durations import without_years
 from .._types.nodes import SECRET_MASK, is_record, item_schema
 from .._types.options import SerializerOptions
 from .containers import with_plain_containers
@@ -22,7 +24,17 @@ from .libraries import to_builtin
 from .limits import TooLarge, write_items
 from .records import RecordWriter, Write
 from .return_types import describe_result
-from .values import BINARY, SCALARS, as_dict, has_fields, is_collection, is_mapping, is_record_class, pairs
+from .values import (
+    BINARY,
+    SCALARS,
+    as_dict,
+    has_fields,
+    is_collection,
+    is_mapping,
+    is_record_class,
+    is_url_class,
+    pairs,
+)
 
 _MAX_CLASSES = 100  # classes that are made anew for each call must not pile up
 
@@ -77,7 +89,7 @@ class OwnTypeWriter:
 
     def __init__(self, options: SerializerOptions) -> None:
         self.options = options
-        self.scalars = SCALARS.difference(options.converters)
+        self.scalars = SCALARS.difference(options.converters, [dt.timedelta])
         self._types: dict[tuple[Any, bool], DeclaredTypeWriter] = {}
 
     def write(self, value: Any) -> Any:
@@ -102,6 +114,8 @@ class OwnTypeWriter:
             return self.write(value.value)
         if (builtin := to_builtin(value)) is not value and type(builtin) is not cls:
             return self.write(builtin)
+        if isinstance(value, dt.timedelta):
+            return without_years(value)
         if is_mapping(builtin):
             return self.mapping(builtin, self.write, self.write)
         if is_collection(value):
@@ -155,7 +169,7 @@ class OwnTypeWriter:
     def is_leaf(self, value: Any) -> bool:
         """Whether `value` is written whole, as a string or a number is, or as its converter says."""
         cls = type(value)
-        if cls in SCALARS or self.has_converter(value) or hasattr(cls, "get_secret_value"):
+        if cls in SCALARS or self.has_converter(value) or hasattr(cls, "get_secret_value") or is_url_class(cls):
             return True
         if isinstance(value, enum.Enum):
             return self.is_leaf(value.value)

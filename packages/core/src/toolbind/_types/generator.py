@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import datetime as dt
 import functools
 import json
 import operator
@@ -12,6 +13,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticOmit, PydanticSerializationError
 
 from .compatibility import to_older_form
+from .durations import without_years
+from .late_fields import late_fields
 from .nodes import ANY, SECRET_MASK, Graph, Node, alias_paths, choice_values, converter_of, fields_of, flag_bits
 from .options import SerializerOptions
 
@@ -104,6 +107,8 @@ class SchemaGenerator(GenerateJsonSchema):
             described.pop("title", None)
         if schema["type"] in _RECORDS and "properties" in described:
             self._hide_unlisted(schema, described["properties"])
+            if self.mode == "serialization":
+                described["properties"] |= {name: {} for name in late_fields(schema)}
         is_open = "extra_fields_behavior" in config
         if self.mode == "validation" and schema["type"] in _RECORDS and "properties" in described and not is_open:
             described.setdefault("additionalProperties", False)
@@ -124,6 +129,8 @@ class SchemaGenerator(GenerateJsonSchema):
         return reference
 
     def encode_default(self, dft: Any) -> Any:
+        if isinstance(dft, dt.timedelta):
+            dft = without_years(dft)
         classes = _record_classes(dft)  # pydantic writes each by its own class, so it would show a subclass's fields
         is_undeclared = classes and not classes <= {node.get("cls") for node in self._graph.walk(self._graph.root)}
         if is_undeclared or not can_be_sent(data := super().encode_default(in_fixed_order(dft))):
