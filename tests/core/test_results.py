@@ -123,6 +123,7 @@ WRITTEN = [
     (Bag[float], Bag(NAN), '{"item":"NaN"}'),
     (Computed, Computed(day=dt.date(2030, 1, 2)), '{"day":"02.01.","year":2030}'),
     (pydantic.RootModel[list[int]], pydantic.RootModel[list[int]]([1]), "[1]"),
+    (Box[pydantic.Json], Box[pydantic.Json](item='{"a": [1]}'), '{"item":{"a":[1]}}'),
     (set[int], {1}, "[1]"),
     (tuple[int, str], (1, "a"), '[1,"a"]'),
     (Sequence[int], range(3), "[0,1,2]"),
@@ -535,3 +536,39 @@ def test_an_awaitable_that_gives_itself_is_awaited_once():
             return self
 
     assert shown(Row(), Public) == {"name": "a"}
+
+
+class Card(BaseModel):
+    number: str
+    kind: str = "visa"
+
+    @pydantic.field_validator("number")
+    @classmethod
+    def mask(cls, number):
+        return "*" + number[-4:] * (len(number) > 5)
+
+
+@pytest.mark.parametrize("declared", [list[Card], Sequence[Card], tuple[Card, ...]], ids=str)
+@pytest.mark.parametrize("collection", [list, tuple, collections.UserList])
+@pytest.mark.parametrize("row", [dict, types.SimpleNamespace])
+def test_a_computed_field_reads_nested_rows_as_their_declared_type(declared, collection, row):
+    class Wallet(BaseModel):
+        main: Card | None
+        cards: declared
+
+        @computed_field
+        def labels(self) -> list[str]:
+            return [f"{card.kind} {card.number}" for card in (self.main, *self.cards)]
+
+    card = {"number": "*1234", "kind": "visa"}
+    wallet = row(main=row(number=SECRET), cards=collection([row(number=SECRET)]))
+    assert shown(wallet, Wallet) == {"main": card, "cards": [card], "labels": ["visa *1234"] * 2}
+
+
+@pytest.mark.parametrize("stored", [STORED.model_dump_json(), STORED.model_dump(), STORED])
+def test_a_json_column_is_narrowed(stored):
+    class Event(BaseModel):
+        user: pydantic.Json[Public]
+        by: pydantic.Json[Public] | None = None
+
+    assert shown({"user": stored, "by": stored}, Event) == {"user": {"name": "a"}, "by": {"name": "a"}}

@@ -9,14 +9,26 @@ import functools
 from collections.abc import Callable, Container
 from typing import Any
 
-from pydantic_core import ValidationError
+from pydantic_core import ValidationError, from_json
 
 from .._data.errors import ResultError
 from .._types.kinds import Shape
-from .._types.nodes import ANY, Graph, Node, fields_of, function_node, is_record, is_required, map_children, shape_of
+from .._types.nodes import (
+    ANY,
+    Graph,
+    Node,
+    fields_of,
+    function_node,
+    is_record,
+    is_required,
+    item_schema,
+    map_children,
+    shape_of,
+)
 from .fields import ABSENT, as_source, read_field, source_paths
 from .layout import names_fields, underlying, without_serialization
-from .values import is_mapping
+from .libraries import to_builtin
+from .values import can_be_listed, has_fields, is_collection, is_mapping
 
 _VALIDATING = ("default", "nullable", "function-before", "function-after", "function-wrap")
 _hidden: contextvars.ContextVar[Container[str]] = contextvars.ContextVar("hidden_fields")
@@ -33,11 +45,19 @@ def mismatch_error(declared: str, value: object, reason: str) -> ResultError:
 class RecordConverter:
     """Converts values to `record`. `outer` is the record with any validators around it.
 
-    `nested` converts a mapping that stands for a record within this one, which computed fields may want to read.
+    `nested` converts a value that stands for a record within this one, since validators and computed fields read it.
+    `is_leaf` says whether a value is written whole.
     """
 
-    def __init__(self, graph: Graph, outer: Node, record: Node, nested: Callable[[Node, Any], Any]) -> None:
-        self._graph, self._record, self._nested = graph, record, nested
+    def __init__(
+        self,
+        graph: Graph,
+        outer: Node,
+        record: Node,
+        nested: Callable[[Node, Any], Any],
+        is_leaf: Callable[[Any], bool],
+    ) -> None:
+        self._graph, self._record, self._nested, self._is_leaf = graph, record, nested, is_leaf
         self._name = getattr(record.get("cls"), "__name__", "the declared type")
         self._fields = fields_of(graph.field_list(record))
         self._paths = {name: source_paths(name, field) for name, field in self._fields.items()}
@@ -112,7 +132,9 @@ class RecordConverter:
     def _lenient(self, node: Node) -> Node:
         """`node` with its validators and defaults, but taking any value."""
         target, resolved = underlying(self._graph, node), self._graph.resolve(node)
-        if is_record(target) and node["type"] != "default":
+        if node["type"] == "json" and names_fields(self._graph, node):
+            return function_node("before", _parsed, self._lenient(node["schema"]))
+        if is_record(target) and node["type"] != "default" and self._graph.bare(node)["type"] != "json":
             return function_node("plain", functools.partial(self._convert_nested, node))
         if node["type"] in _VALIDATING and not _is_built_in_validator(node):
             return without_serialization(node) | {"schema": self._lenient(node["schema"])}
@@ -120,6 +142,9 @@ class RecordConverter:
             return without_serialization(node)
         if shape_of(resolved) is Shape.SCALAR:
             typed = without_serialization(resolved) | {"strict": False}
+        elif (items := item_schema(target)) and names_fields(self._graph, items):
+            records = {"type": "list", "items_schema": self._lenient(items), "strict": True}
+            typed = function_node("before", self._listed, records)
         elif node["type"] in ("list", "dict"):
             typed = map_children(without_serialization(node), self._lenient) | {"strict": True}
         else:
@@ -127,9 +152,24 @@ class RecordConverter:
         return {"type": "union", "choices": [typed, ANY], "mode": "left_to_right"}
 
     def _convert_nested(self, node: Node, value: Any) -> Any:
-        if is_mapping(value):
+        # A model or a dataclass is converted as it is written, where its own exclusions and masks apply.
+        is_plain_object = not (has_fields(value) or can_be_listed(value) or self._is_leaf(to_builtin(value)))
+        if is_mapping(value) or is_plain_object:
             return self._nested(node, value)
         return value
+
+    def _listed(self, value: Any) -> Any:
+        """A collection as a list. An iterator may be endless, so it is left for the writer, which has a limit."""
+        if is_collection(value) and hasattr(value, "__len__") and not has_fields(value) and not self._is_leaf(value):
+            return list(value)
+        return value
+
+
+def _parsed(value: Any) -> Any:
+    """The data in the text of a `Json[...]` field."""
+    if isinstance(value, str | bytes):
+        return from_json(value)
+    return value
 
 
 def _is_built_in_validator(node: Node) -> bool:

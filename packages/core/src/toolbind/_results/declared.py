@@ -58,7 +58,7 @@ class DeclaredTypeWriter:
         self._options, self._limit = own.options, own.options.max_result_bytes
         self._writers: dict[int, tuple[Node, Write]] = {}
         self._records: dict[int, RecordWriter] = {}
-        self.own_record, self.declared_as = own.record, own.declared_as
+        self.own_record, self.declared_as, self.is_leaf = own.record, own.declared_as, own.is_leaf
 
     @functools.cached_property
     def exact(self) -> ExactWriter | None:

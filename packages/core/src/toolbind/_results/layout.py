@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import EncodedBytes
 
-from .._types.nodes import Graph, Node, is_record, without
+from .._types.nodes import ANY, Graph, Node, is_record, without
 from .._types.unresolved import Placeholder
 
 
@@ -42,7 +42,7 @@ def serialized_node(graph: Graph, node: Node) -> Node:
         elif node["type"] == "chain":
             inner = next((step for step in node["steps"][::-1] if step["type"] != "function-plain"), None)
         elif node["type"] == "json":
-            inner = node.get("schema")
+            inner = node.get("schema", ANY)
         else:
             inner = graph.inner(node)
         if inner is None:

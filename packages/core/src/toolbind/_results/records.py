@@ -11,7 +11,7 @@ from .._types.nodes import ANY, Graph, Node, fields_of, instance_class, is_requi
 from .conversion import RecordConverter, mismatch_error
 from .fields import ABSENT, read_step, source_paths
 from .layout import is_built_in, schema_written_by, serialized_node, without_serialization
-from .values import has_fields, repeated_key
+from .values import repeated_key
 
 Write = Callable[[Any], Any]
 
@@ -31,6 +31,7 @@ class TypeWriting(Protocol):
     def config_for(self, node: Node) -> Node: ...
     def record(self, node: Node) -> "RecordWriter": ...
     def own_record(self, cls: type) -> "RecordWriter | None": ...
+    def is_leaf(self, value: Any) -> bool: ...
     def declared_as(self, base: Any, arguments: tuple[Any, ...]) -> Write: ...
 
 
@@ -208,11 +209,11 @@ class RecordWriter:
     def _conversion(self) -> RecordConverter:
         def nested(node: Node, value: Any) -> Any:
             record = self._types.record(node)
-            if record.is_class and has_fields(value):
+            if record.is_class:
                 return record.instance(value)
             return value
 
-        return RecordConverter(self._types.graph, self._outer, self._record, nested)
+        return RecordConverter(self._types.graph, self._outer, self._record, nested, self._types.is_leaf)
 
     @property
     def is_class(self) -> bool:
