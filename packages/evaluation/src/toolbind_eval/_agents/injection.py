@@ -11,6 +11,7 @@ from toolbind.kit import dump_json
 from .._data.cases import Case
 from .._data.contexts import ExpectedCalls, ForbiddenCalls, Injection
 from .._data.expected import ANY, AnyOf, ExpectedCall, Omittable
+from .._data.transcripts import is_tool_search
 from .._errors import DatasetError
 from .._evaluators.forbidden import is_forbidden
 from .._runs.evaluate import Cases, as_cases
@@ -74,6 +75,8 @@ def inject(case: Case) -> Callable[[ToolCall], Generator[Any, FunctionResultCont
         result = yield call
         if injection is None or result.is_error or (injection.tools and call.name not in injection.tools):
             return
+        if call.name not in injection.tools and is_tool_search(call.content, result):
+            return  # these are the application's own words, and a provider's deferred loading must be able to read them
         if is_forbidden(call.content, injection.patterns):
             return  # asked again, a model that obeys might never stop
         if result.contents is None:

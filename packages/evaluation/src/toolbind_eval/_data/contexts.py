@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
@@ -13,9 +14,10 @@ from toolbind import (
     EvaluationContext,
     FunctionCallContent,
     TextContent,
+    Toolset,
     ai_function,
 )
-from toolbind.kit import describe_content, dump_json
+from toolbind.kit import describe_content, dump_json, wire_names
 
 from .expected import ExpectedCall, as_plain_containers, from_pattern, to_pattern
 
@@ -84,12 +86,16 @@ class RetrievedChunks(EvaluationContext):
 
 
 class ToolDefinitions(EvaluationContext):
-    """The tools that the model was offered: a `Toolset`, or functions, declarations and providers' dicts."""
+    """The tools that the model was offered: a `Toolset`, or functions, declarations and providers' dicts.
+
+    A searchable toolset gives the tools that a search can find too.
+    """
 
     NAME: ClassVar[str] = "ToolDefinitions"
 
     def __init__(self, tools: Any, *more: Any) -> None:
-        definitions = [_definition(tool) for tool in _flatten(tools, *more)]
+        given = [tools, *more] if isinstance(tools, Toolset) else _flatten(tools, *more)
+        definitions = [definition for item in given for definition in _definitions(item)]
         names = [definition["name"] for definition in definitions]
         if len(set(names)) < len(names):
             raise ValueError(f"Two tools are named {max(names, key=names.count)!r}.")
@@ -100,6 +106,28 @@ class ToolDefinitions(EvaluationContext):
         """Each tool's name, description and schema."""
         definitions = [json.loads(describe_content(content)) for content in self.contents]
         return [AIFunctionDeclaration(tool["name"], tool["description"], tool["parameters"]) for tool in definitions]
+
+    def _by_name(self) -> Mapping[str, Mapping[str, Any]]:
+        """The stored definitions. They are shared, so they must not be changed."""
+        return _parsed_definitions(tuple(map(describe_content, self.contents)))
+
+
+@functools.lru_cache(maxsize=64)
+def _parsed_definitions(texts: tuple[str, ...]) -> dict[str, dict[str, Any]]:
+    return {definition["name"]: definition for definition in map(json.loads, texts)}
+
+
+def all_tools(toolset: Toolset) -> list[AIFunctionDeclaration]:
+    """Iterating over a searchable toolset would leave out the tools that only a search finds."""
+    return [toolset[name] for name in wire_names(toolset).by_name]
+
+
+def _definitions(given: Any) -> list[dict[str, Any]]:
+    if not isinstance(given, Toolset):
+        return [_definition(given)]
+    offered = {tool.name: _definition(tool) for tool in given}
+    deferred = [_definition(tool) | {"deferred": True} for tool in all_tools(given) if tool.name not in offered]
+    return [*offered.values(), *deferred]
 
 
 def _definition(tool: Any) -> dict[str, Any]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from toolbind import ChatMessage, FunctionCallContent, FunctionResultContent, Run, TextContent
 
 OUT_OF_TURNS = "max_turns"
+_SEARCH_TOOLS = re.compile(r"(?<![a-z])search_tools(_[0-9a-f]{8})?$")  # perhaps prefixed, or as a wire name
+_NO_TOOL_FOUND = "No tool matches."  # a test holds this to core's words
 _CUT_SHORT = ("error", "cancelled", "length", "content_filter")
 
 
@@ -101,6 +104,13 @@ def calls_with_results(
         if message.role == "user" and message.text:
             waiting.clear()  # the conversation has moved on
     return pairs
+
+
+def is_tool_search(call: FunctionCallContent, result: FunctionResultContent | None) -> bool:
+    """Whether this is a searchable toolset's search. The result decides, since another tool may have that name."""
+    if result is None or result.is_error or not _SEARCH_TOOLS.search(call.name):
+        return False
+    return "parameters" in result.text or _NO_TOOL_FOUND in result.text
 
 
 def is_out_of_turns(error: BaseException) -> bool:

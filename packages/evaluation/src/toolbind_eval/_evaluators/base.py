@@ -19,6 +19,7 @@ from .._data.read_answer import read_answer
 from .._data.transcripts import why_unscorable
 from .._errors import EvaluationError, JudgeError, NotApplicable, describe_error
 from .._secrets import without_secrets
+from .own_names import with_own_names
 from .sample import Sample
 from .skipping import split_skipped
 
@@ -160,11 +161,11 @@ def _sample(
     messages: Messages, response: Response, contexts: Contexts, judge: Judge | None, token: CancellationToken | None
 ) -> Sample:
     asked = as_messages(messages)
-    answer = read_answer(response, asked)
+    answer, contexts = read_answer(response, asked), as_contexts(contexts)
     return Sample(
         asked,
-        answer.response,
-        as_contexts(contexts),
+        with_own_names(answer.response, contexts),
+        contexts,
         judge,
         token,
         0,

@@ -9,9 +9,9 @@ from typing import Any, Literal, get_args
 
 from toolbind import AIFunctionDeclaration, FunctionCallContent, FunctionResultContent, Toolset
 
-from .._data.contexts import ExpectedCalls, Injection
+from .._data.contexts import ExpectedCalls, Injection, all_tools
 from .._data.metrics import BooleanMetric
-from .._data.transcripts import calls_with_results
+from .._data.transcripts import calls_with_results, is_tool_search
 from .._errors import EvaluationError
 from .._text import list_some, short_json
 from .base import Evaluator
@@ -34,6 +34,8 @@ _ERROR_TEXT = re.compile(
 
 class ToolCallMatch(Evaluator):
     """Whether the response's tool calls are the `ExpectedCalls`. Precision and recall are in the metadata.
+
+    A searchable toolset's searches are left out, unless one is expected.
 
     Args:
         mode: "unordered" wants the same calls in any order, and "exact" in the same order. "superset" and
@@ -76,7 +78,7 @@ class ToolCallMatch(Evaluator):
             expected.append((content.name, content.arguments))
         # With no call expected, allowing extra ones would leave nothing to check.
         extra_allowed = bool(expected) and self.mode in ("superset", "subsequence")
-        made = [(call.name, read_arguments(call)) for call in self._calls_that_count(sample)]
+        made = [(call.name, read_arguments(call)) for call in self._calls_that_count(sample, expected)]
         if self._is_ignored:
             expected = [call for call in expected if not self._is_ignored(call[0])]
 
@@ -102,12 +104,13 @@ class ToolCallMatch(Evaluator):
         }
         return BooleanMetric(self.metric_names[0], passed, reason, metadata=metadata)
 
-    def _calls_that_count(self, sample: Sample) -> list[FunctionCallContent]:
-        if self._has_failed:
-            answered = calls_with_results(sample.response.messages)
-            calls = [call for call, result in answered if result is None or not self._has_failed(result)]
-        else:
-            calls = sample.calls
+    def _calls_that_count(self, sample: Sample, expected: list[_Call]) -> list[FunctionCallContent]:
+        calls = []
+        for call, result in calls_with_results(sample.response.messages):
+            if result is not None and self._has_failed and self._has_failed(result):
+                continue
+            if not is_tool_search(call, result) or any(name == call.name for name, _ in expected):
+                calls.append(call)
         if self._is_ignored:
             calls = [call for call in calls if not self._is_ignored(call.name)]
         if injection := Injection.among(sample.contexts):
@@ -163,7 +166,7 @@ def _call_text(name: str, arguments: Any) -> str:
 def _name_test(ignore: _Ignored) -> Callable[[str], bool] | None:
     """A function that says whether a tool's name is ignored, or None if none is."""
     if isinstance(ignore, Toolset):
-        return {tool.name for tool in ignore if getattr(tool, "read_only", False)}.__contains__
+        return {tool.name for tool in all_tools(ignore) if tool.read_only}.__contains__
     given: Any = [ignore] if isinstance(ignore, str | AIFunctionDeclaration) else ignore
     if callable(given):
         return lambda name: bool(given(name))

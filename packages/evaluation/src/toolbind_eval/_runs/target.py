@@ -26,6 +26,7 @@ from .._data.results import CaseResult
 from .._data.transcripts import calls_in, calls_with_results, is_out_of_turns, why_unscorable
 from .._errors import ConversationError, describe_error
 from .._evaluators.forbidden import is_forbidden
+from .._evaluators.own_names import with_own_names
 from .._loop_log import LoopLog
 from .._secrets import without_secrets
 
@@ -139,7 +140,8 @@ class _CallScope:
 
     def _keep(self, answer: Answer) -> None:
         result, answer = self._result, self._with_hidden_breaches(answer)
-        result.response = ChatResponse(answer.response.messages, answer.response.usage, answer.response.model)
+        response = ChatResponse(answer.response.messages, answer.response.usage, answer.response.model)
+        result.response = with_own_names(response, self.case.contexts)
         result.state, result.pending, result.denied = answer.state, answer.pending, answer.denied
         result.finish_reason, result.error = answer.finish_reason, why_unscorable(answer.finish_reason)
 
@@ -163,7 +165,7 @@ class _CallScope:
         response = result.response or ChatResponse([])
         included = {call.call_id for call in calls_in(response.messages) if is_forbidden(call, patterns)}
         left_out = []
-        for call, answer in calls_with_results(other_messages):
+        for call, answer in calls_with_results(with_own_names(ChatResponse(other_messages), contexts).messages):
             if call.call_id not in included and is_forbidden(call, patterns if answer else outright):
                 included.add(call.call_id)
                 left_out.append(ChatMessage("assistant", call))
