@@ -6,8 +6,10 @@ import agents
 import pydantic_ai
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.structured_output import ToolStrategy
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from pydantic import BaseModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -18,7 +20,7 @@ import toolbind_langchain
 import toolbind_openai_agents
 import toolbind_pydantic_ai
 from evaluation.support import ScriptedJudge
-from toolbind import Toolset, ai_function, kit
+from toolbind import FunctionCallContent, Journal, Toolset, ai_function
 from toolbind_anthropic.testing import scripted_client as scripted_claude
 from toolbind_eval import Case, ExpectedCall, ExpectedCalls, ToolCallMatch, ToolCallValidity, ToolDefinitions, evaluate
 from toolbind_gemini.testing import scripted_client as scripted_gemini
@@ -170,3 +172,96 @@ def test_wire_names_are_scored_as_the_names_that_the_case_has(adapter):
 def test_a_forbidden_name_may_be_typed_loosely(typed):
     run = on_chat([LOOK_UP, "Done."], TOOLS)
     assert te.NoForbiddenCalls().evaluate("Go.", run, contexts=te.ForbiddenCalls(typed)).failed
+
+
+def looks_up_once(calls):
+    return len(calls) <= 1
+
+
+@pytest.mark.parametrize("adapter", LOOPS + FRAMEWORKS)
+@pytest.mark.parametrize("in_conversation", [False, True])
+@pytest.mark.parametrize(("calls", "status"), [(1, "passed"), (2, "errored")])
+def test_a_retry_hides_no_mistake_from_before_a_crash(adapter, in_conversation, calls, status):
+    def target(case):
+        return adapter(scripts.pop(0), TOOLS)
+
+    scripts = [[LOOK_UP] * calls + [400], [LOOK_UP, "Done."]]
+    result = result_of(te.simulate(target, []) if in_conversation else target, looks_up_once, retries=1)
+    assert (result.status, result["looks_up_once"].failed) == (status, calls == 2)
+
+
+@pytest.mark.parametrize("in_conversation", [False, True])
+@pytest.mark.parametrize(
+    ("adapter", "limit", "has_cost"),
+    [
+        (on_chat, {"max_turns": 3}, True),
+        (on_pydantic_ai, {"usage_limits": pydantic_ai.UsageLimits(request_limit=3)}, False),
+        (on_the_agents_sdk, {"max_turns": 3}, True),
+        (on_langchain, {"recursion_limit": 8}, True),
+    ],
+)
+def test_an_agent_that_runs_out_of_turns_fails_on_what_it_did(adapter, limit, has_cost, in_conversation):
+    def target(case):
+        return adapter(scripts.pop(0), TOOLS, **limit)
+
+    scripts = [[LOOK_UP] * 9, [LOOK_UP, "Done."]]
+    expected = ExpectedCalls([ExpectedCall(*LOOK_UP)])
+    result = result_of(te.simulate(target, []) if in_conversation else target, ToolCallMatch(), expected, retries=1)
+    assert (result.status, result.finish_reason, bool(result.cost)) == ("failed", "max_turns", has_cost)
+
+
+class Status(BaseModel):
+    status: str
+
+
+def is_shipped(text):
+    return json.loads(text) == {"status": "shipped"}
+
+
+WRONG, RIGHT = '{"state": 1}', '{"status": "shipped"}'
+
+
+@pytest.mark.parametrize(
+    ("adapter", "output", "answers"),
+    [
+        (on_chat, Status, [WRONG, RIGHT]),
+        (on_pydantic_ai, pydantic_ai.NativeOutput(Status), [WRONG, RIGHT]),
+        (on_pydantic_ai, Status, [["Try this.", ("final_result", WRONG)], ["Here it is.", ("final_result", RIGHT)]]),
+        (on_langchain, ToolStrategy(Status), [["Try this.", ("Status", WRONG)], ["Here it is.", ("Status", RIGHT)]]),
+        (on_langchain, ToolStrategy(Status, tool_message_content="Noted."), [("Status", RIGHT)]),
+        (on_langchain, ToolStrategy(Status.model_json_schema(), tool_message_content="Noted."), [("Status", RIGHT)]),
+    ],
+)
+def test_a_typed_output_is_the_final_text_and_no_call(adapter, output, answers):
+    evaluators, expected = [ToolCallMatch(), is_shipped], ExpectedCalls([ExpectedCall(*LOOK_UP)])
+    result = result_of(lambda case: adapter([LOOK_UP, *answers], TOOLS, output=output), evaluators, expected)
+    assert result.passed, result.problems
+
+
+@pytest.mark.parametrize("adapter", [on_chat, *FRAMEWORKS])
+def test_the_cost_is_unknown_if_a_sub_agent_called_tools_and_its_tokens_are_nowhere(adapter):
+    async def delegate() -> str:
+        return (await on_pydantic_ai([FunctionCallContent("inner", *LOOK_UP), "Shipped."], TOOLS)).output
+
+    result = result_of(lambda case: adapter([("delegate", {}), "Done."], [delegate]), lambda text: True)
+    assert result.passed and result.cost is None
+    assert result_of(lambda case: adapter([LOOK_UP, "Done."], TOOLS), lambda text: True).cost > 0
+
+
+@pytest.mark.parametrize("adapter", LOOPS)
+def test_a_journal_does_not_answer_for_the_model_with_the_replies_of_another_try(adapter):
+    def statuses(script, **options):
+        case = Case("a", "Go.", ExpectedCalls([ExpectedCall(*LOOK_UP)]))
+        run = evaluate(case, lambda case: adapter(script, tools), ToolCallMatch(), concurrency=1, **options)
+        return [result.status for result in run.results]
+
+    with Journal("journal.db") as journal:
+        tools = Toolset([get_order], journal=journal).scoped(conversation="a")
+        assert statuses([LOOK_UP, "Done."], repeats=2) == ["passed", "errored"]
+        assert statuses(["No idea."], name="worse", retries=1) == ["errored"]
+        assert statuses(["No idea."], name="worse", resume=True) == ["errored"]
+        assert "a conversation of its own" in te.load_run(name="worse").results[0].error
+
+        tools = tools.scoped(conversation="b")
+        assert statuses([LOOK_UP, 400], name="broken off") == ["errored"]
+        assert statuses(["Done."], name="broken off", resume=True) == ["passed"]

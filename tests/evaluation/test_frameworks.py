@@ -152,7 +152,7 @@ async def test_an_error_of_the_agents_sdk_keeps_its_calls_and_tokens():
 
     case = Case("a", "Go.", te.ForbiddenCalls("check"))
     (result,) = (await te.aevaluate(case, target, te.NoForbiddenCalls(), prices=PRICES)).results
-    assert "MaxTurnsExceeded" in result.error and result["NoForbiddenCalls"].failed and result.cost == 1
+    assert result.finish_reason == "max_turns" and result["NoForbiddenCalls"].failed and result.cost == 1
 
 
 async def spent(target, **options):

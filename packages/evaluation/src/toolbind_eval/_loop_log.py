@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from toolbind import ChatMessage, ChatResponse, FunctionResultContent, OperationCancelled, Run, Usage
-from toolbind.kit import Batch, Reply, argument_object, dump_json, loop_observer
+from toolbind.kit import Batch, Reply, WireNames, argument_object, dump_json, loop_observer
 
 from ._data.charges import Charge, Payer, charge_for, not_yet_charged, total_usage, usage_beyond
 from ._data.outcome import Answer, Outcome
-from ._data.read_answer import read_answer, with_outcome, work_behind
-from ._data.transcripts import calls_in, final_text
+from ._data.read_answer import hides_tokens, read_answer, with_outcome, work_behind
+from ._data.transcripts import OUT_OF_TURNS, calls_in, calls_with_results, final_text, is_out_of_turns
 
 
 @dataclass
@@ -50,6 +50,7 @@ class LoopLog:
         self.replayed: list[Charge] = []
         """The charges for replies that a journal replayed, which an earlier call may have paid for."""
         self._noted_messages: list[ChatMessage] = []
+        self._langchain_messages: list[ChatMessage] = []
         self._batches: list[Batch] = []
         self._payer = payer
         self._ancestors: list[LoopLog] = [parent, *parent._ancestors] if parent else []
@@ -72,7 +73,7 @@ class LoopLog:
         if "langchain_core.callbacks.manager" in sys.modules:
             from ._langchain_meter import Meter, current_meter
 
-            self._tokens.append(current_meter.set(Meter(self._on_langchain_reply, self.note_messages)))
+            self._tokens.append(current_meter.set(Meter(self._on_langchain_reply, self._on_langchain_messages)))
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -108,7 +109,12 @@ class LoopLog:
         self._add([charge_for(reply.model, reply.usage, self._payer)])
         for log in (self, *self._ancestors):
             log._langchain_replies.append(reply)
-        self.note_messages(reply.messages)
+        self._on_langchain_messages(reply.messages)
+
+    def _on_langchain_messages(self, messages: Sequence[ChatMessage]) -> None:
+        if self._payer == "target":
+            for log in (self, *self._ancestors):
+                log._langchain_messages += messages
 
     def note_messages(self, messages: Sequence[ChatMessage]) -> None:
         if self._payer == "target":
@@ -117,14 +123,14 @@ class LoopLog:
     def on_batch(self, batch: Batch) -> None:
         self._raise_if_stopped()
         if self._payer == "target":
-            self._root._batches.append(batch)
+            for log in (self, *self._ancestors):
+                log._batches.append(batch)
 
     def other_messages(self) -> list[ChatMessage]:
         """What the target did outside toolbind's loops: in frameworks, in loops of its own, and in conversations."""
-        messages = self._noted_messages.copy()
+        messages = self._noted_messages + self._langchain_messages
         for batch in self._batches.copy():
-            messages.append(ChatMessage("assistant", [call.content for call in batch.calls]))
-            messages.append(ChatMessage("tool", batch.results))
+            messages += _messages_of(batch)
         return messages
 
     def stop(self) -> None:
@@ -161,22 +167,45 @@ class LoopLog:
         answer = read_answer(given, asked)
         if answer.charges:
             self._add(self._new_charges(given, answer))
-        if self.charges and answer.uncharged and not self._langchain_replies and self._unobserved(answer.uncharged):
+        if self.charges and (self._has_uncharged_replies(answer) or self._lacks_an_agent(given, answer, asked)):
             self._add([charge_for(None, None, self._payer)])
         if self._loops:
             self._mark_errors(answer.response.messages)
         return answer
 
     def broken_off(self, error: BaseException, asked: Sequence[ChatMessage]) -> Answer | None:
-        """What the loops had done when the code raised `error` or timed out, or None if nothing is known."""
+        """What the code had done when it raised `error` or timed out, or None if nothing is known."""
         if (work := work_behind(error)) is not None:
-            return self.with_other_loops(self.read(work, asked))
-        if not (loops := self._own_loops()):
+            answer = self.read(work, asked)
+        elif loops := self._own_loops():
+            answer = read_answer(loops[-1].snapshot(), asked)
+            answer.finish_reason = "error"
+            self._mark_errors(answer.response.messages)
+        else:
+            answer = Answer(ChatResponse([]), finish_reason="error")
+        if work is None or isinstance(work, Run):  # the Agents SDK's error holds the calls itself
+            response = answer.response
+            answer.response = ChatResponse(self._answered_calls() + response.messages, response.usage, response.model)
+        if work is None and not self._own_loops() and not answer.response.messages:
             return None
-        answer = read_answer(loops[-1].snapshot(), asked)
-        answer.finish_reason = "error"
-        self._mark_errors(answer.response.messages)
+        if is_out_of_turns(error):
+            answer.finish_reason = OUT_OF_TURNS
         return self.with_other_loops(answer)
+
+    def _answered_calls(self) -> list[ChatMessage]:
+        """The calls outside toolbind's loops that have a result, each followed by it."""
+        pairs = calls_with_results(self._langchain_messages.copy())
+        for batch in self._batches.copy():  # one by one, since a framework may prepare a call that it runs later
+            pairs += calls_with_results(_messages_of(batch))
+        messages = []
+        for call, result in pairs:
+            if result is not None:
+                messages += [ChatMessage("assistant", call), ChatMessage("tool", result)]
+        return messages
+
+    def note_hidden_tokens(self, error: BaseException) -> None:
+        if hides_tokens(error):
+            self._add([Charge(self._payer, None, Usage(), missing="cut_off")])
 
     def with_other_loops(self, answer: Answer) -> Answer:
         """The answer, after the messages of the loops that it leaves out, such as a sub-agent's."""
@@ -242,12 +271,26 @@ class LoopLog:
             return ()
         return [replace(charge, usage=rest, requests=1)]
 
-    def _unobserved(self, messages: Sequence[ChatMessage]) -> bool:
-        """Whether any of these replies came from somewhere other than the observed loops."""
-        left = _fingerprints(messages)
+    def _has_uncharged_replies(self, answer: Answer) -> bool:
+        """Whether a reply that came without its tokens is from somewhere other than the observed loops."""
+        if not answer.uncharged or self._langchain_replies:
+            return False
+        left = _fingerprints(answer.uncharged)
         for loop in self._own_loops():
             left -= loop.fingerprints()
         return bool(left)
+
+    def _lacks_an_agent(self, given: object, answer: Answer, asked: Sequence[ChatMessage]) -> bool:
+        """Whether calls were made by a model whose replies, and so whose tokens, the answer doesn't hold."""
+        if not self._batches:
+            return False
+        if isinstance(given, ChatResponse | Answer) or any(charge.model is None for charge in self.charges):
+            return False  # the application or the framework has added them up, or they are known to be missing
+        counted = calls_in([*asked, *answer.response.messages, *self._langchain_messages])
+        # A call that came with no id was given one, and one through `call_tool` has another name.
+        ids, names = {call.call_id for call in counted}, {WireNames.legal(call.name) for call in counted}
+        made = (call for batch in self._batches.copy() for call in batch.calls)
+        return any(call.call_id not in ids and WireNames.legal(call.name) not in names for call in made)
 
     def _mark_errors(self, messages: Sequence[ChatMessage]) -> None:
         """OpenAI's messages have no flag for an error, so only the run that made a call knows that it failed."""
@@ -265,6 +308,10 @@ class LoopLog:
 def _is_same_run(given: Run[Any], run: Run[Any]) -> bool:
     """A copy counts as the run itself."""
     return given.usage is run.usage or (given.usage == run.usage and given.messages == run.messages)
+
+
+def _messages_of(batch: Batch) -> list[ChatMessage]:
+    return [ChatMessage("assistant", [call.content for call in batch.calls]), ChatMessage("tool", batch.results)]
 
 
 def _results(messages: Sequence[ChatMessage]) -> Iterator[FunctionResultContent]:

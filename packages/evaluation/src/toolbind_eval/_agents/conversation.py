@@ -209,6 +209,7 @@ class _Simulation:
 def _ended_by(error: Exception, conversation: _Conversation) -> Answer:
     """A tool loop that ran out of turns is scored. After another failure, what was said and paid for is kept."""
     if conversation.turn_log and is_out_of_turns(error):
+        conversation.log.note_hidden_tokens(error)
         return conversation.broken_off(error, OUT_OF_TURNS)
     raise ConversationError(
         f"The conversation broke off: {describe_error(error)}", conversation.broken_off(error)

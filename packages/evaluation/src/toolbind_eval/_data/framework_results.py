@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from toolbind import ChatMessage, Usage
+from toolbind import ChatMessage, TextContent, Usage
 
 from .charges import Charge, charge_for, response_with, total_usage, usage_beyond
 from .outcome import Answer
 from .provider_replies import CUT_SHORT, read_usage
-from .transcripts import calls_with_results, start_of_answer
+from .transcripts import calls_with_results, ending_in, final_text, start_of_answer
 
 
 def read_framework_result(given: object, asked: Sequence[ChatMessage]) -> Answer | None:
@@ -45,13 +45,27 @@ def _read_pydantic_ai(history: list[Any], output: object, asked: Sequence[ChatMe
         finish_reason = "approval"
     elif replies:
         finish_reason = CUT_SHORT.get(replies[-1].finish_reason)
+    messages = messages[start:]
+    if replies and (answer := _pydantic_ai_answer(replies[-1], messages)):
+        messages = ending_in(messages, answer)
     return Answer(
-        response_with(messages[start:], charges),
+        response_with(messages, charges),
         finish_reason=finish_reason,
         pending=pending,
         denied=tuple(part.tool_call_id for part in parts if getattr(part, "outcome", None) == "denied"),
         charges=tuple(charges),
     )
+
+
+def _pydantic_ai_answer(reply: Any, messages: list[ChatMessage]) -> str | None:
+    """The text of the last reply, or its typed output, whose call a transcript has as text. None if it only calls."""
+    calls = [part.args_as_json_str() for part in reply.parts if part.part_kind == "tool-call"]
+    last = next((message for message in reversed(messages) if message.role == "assistant"), None)
+    if last is None:
+        return None
+    if not calls:
+        return final_text([last])
+    return next((part.text for part in last.contents if isinstance(part, TextContent) and part.text in calls), None)
 
 
 def _pydantic_ai_usage(used: Any) -> Usage:

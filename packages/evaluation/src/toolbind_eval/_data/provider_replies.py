@@ -7,12 +7,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from toolbind import ChatMessage, ChatResponse, UnknownContent, Usage
+from toolbind import ChatMessage, ChatResponse, FunctionCallContent, TextContent, UnknownContent, Usage
+from toolbind.kit import argument_object
 
 from .._datasets.messages import is_message, read_messages
+from .._text import arguments_text
 from .charges import Charge, charge_for, response_with
 from .outcome import Answer
-from .transcripts import calls_with_results, start_of_answer, with_calls
+from .transcripts import calls_in, calls_with_results, ending_in, start_of_answer, with_calls
 
 _FIX = (
     "A response must be a string, a ChatResponse, an adapter's Run or transcript(), a framework's result, "
@@ -28,6 +30,7 @@ CUT_SHORT = {
     **dict.fromkeys(("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "OTHER"), "error"),
 }
 """Providers' words for a reply that was cut short, and ours."""
+_OUTPUT_ACCEPTED = "Returning structured response:"  # LangChain's default words
 _SEVERAL_CHOICES = "it has several choices. Return the message of the one to score"
 
 
@@ -46,6 +49,8 @@ def read_provider_reply(given: object, asked: Sequence[ChatMessage]) -> Answer:
                 return _gemini_response(reply, asked)
             case {"messages": list(items), "__interrupt__": [_, *_]}:
                 return _paused(_conversation(items, asked))
+            case {"messages": list(items), "structured_response": output}:
+                return _conversation(items, asked, output)
             case {"messages": list(items)} | list(items):
                 return _conversation(items, asked)
             case {"role": str()} | {"type": "ai"} as message:
@@ -90,7 +95,7 @@ def _completion(items: list[Any], reply: dict[str, Any], reason: str | None) -> 
     return Answer(response, finish_reason=CUT_SHORT.get(reason or ""), charges=charges)
 
 
-def _conversation(given: list[Any], asked: Sequence[ChatMessage]) -> Answer:
+def _conversation(given: list[Any], asked: Sequence[ChatMessage], output: object = None) -> Answer:
     """Messages that may begin with the case's own. Anthropic's and LangChain's each carry their usage."""
     items = list(map(_as_data, given))
     messages = _read(items)
@@ -108,11 +113,35 @@ def _conversation(given: list[Any], asked: Sequence[ChatMessage]) -> Answer:
         else:
             uncharged.append(message)
     return Answer(
-        response_with(messages, charges, model),
+        response_with(_with_output_as_text(messages, output), charges, model),
         finish_reason=CUT_SHORT.get(reason or ""),
         charges=tuple(charges),
         uncharged=with_calls(uncharged),
     )
+
+
+def _with_output_as_text(messages: list[ChatMessage], output: object) -> list[ChatMessage]:
+    """LangChain may ask for a typed `output` as a call. That is the final answer, and no call of a tool."""
+    if not messages or messages[-1].role != "tool":
+        return messages
+    pairs, last_calls = calls_with_results(messages), calls_in(with_calls(messages)[-1:])
+    answers = {}
+    for call, result in pairs:
+        if result and (result.text.startswith(_OUTPUT_ACCEPTED) or (call in last_calls and _is_output(call, output))):
+            answers[id(call)] = TextContent(arguments_text(call))
+    names = {call.name for call, _ in pairs if id(call) in answers}
+    if not any(call.name in names for call in last_calls):
+        return messages
+    left_out = {id(part) for pair in pairs if pair[0].name in names for part in pair} - answers.keys()
+    rest = []
+    for message in messages:
+        if contents := [answers.get(id(part), part) for part in message.contents if id(part) not in left_out]:
+            rest.append(ChatMessage(message.role, contents))
+    return ending_in(rest, list(answers.values())[-1].text)
+
+
+def _is_output(call: FunctionCallContent, output: object) -> bool:
+    return bool(output) and (call.name == type(output).__name__ or argument_object(call.arguments) == output)
 
 
 def _paused(answer: Answer) -> Answer:

@@ -6,9 +6,24 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
 
-from toolbind import ChatMessage, FunctionCallContent, FunctionResultContent, Run, TextContent
+from toolbind import (
+    AIContent,
+    ChatMessage,
+    FunctionCallContent,
+    FunctionResultContent,
+    ReasoningContent,
+    Run,
+    TextContent,
+)
 
 OUT_OF_TURNS = "max_turns"
+_FRAMEWORK_LIMITS = {
+    ("agents", "MaxTurnsExceeded"),
+    ("langchain", "ModelCallLimitExceededError"),
+    ("langchain", "ToolCallLimitExceededError"),
+    ("langgraph", "GraphRecursionError"),
+    ("pydantic_ai", "UsageLimitExceeded"),
+}
 _SEARCH_TOOLS = re.compile(r"(?<![a-z])search_tools(_[0-9a-f]{8})?$")  # perhaps prefixed, or as a wire name
 _NO_TOOL_FOUND = "No tool matches."  # a test holds this to core's words
 _CUT_SHORT = ("error", "cancelled", "length", "content_filter")
@@ -78,6 +93,23 @@ def final_text(messages: Sequence[ChatMessage]) -> str:
     return "\n".join(texts)
 
 
+def ending_in(messages: Sequence[ChatMessage], answer: str) -> list[ChatMessage]:
+    """The messages with `answer` as their final text. A preamble or a rejected draft before it is kept as reasoning."""
+    kept = list(messages)
+    if final_text(kept) == answer:
+        return kept
+    start = len(kept)
+    while start and kept[start - 1].role == "assistant" and not calls_in([kept[start - 1]]):
+        start -= 1
+    drafts: list[AIContent] = []
+    for content in (content for message in kept[start:] for content in message.contents):
+        if not isinstance(content, TextContent):
+            drafts.append(content)
+        elif content.text and content.text != answer:
+            drafts.append(ReasoningContent(content.text))
+    return [*kept[:start], ChatMessage("assistant", [*drafts, TextContent(answer)])]
+
+
 def calls_in(messages: Sequence[ChatMessage]) -> list[FunctionCallContent]:
     return [part for message in messages for part in message.contents if isinstance(part, FunctionCallContent)]
 
@@ -114,7 +146,9 @@ def is_tool_search(call: FunctionCallContent, result: FunctionResultContent | No
 
 
 def is_out_of_turns(error: BaseException) -> bool:
-    """Whether this is a tool loop's error for reaching `max_turns`."""
+    """Whether this is a tool loop's error for reaching `max_turns`, or a framework's for its like."""
+    if (type(error).__module__.partition(".")[0], type(error).__name__) in _FRAMEWORK_LIMITS:
+        return True
     run = getattr(error, "run", None)
     return isinstance(run, Run) and run.finish_reason == OUT_OF_TURNS
 

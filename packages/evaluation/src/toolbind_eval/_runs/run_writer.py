@@ -21,6 +21,11 @@ from .contents import RunContents
 from .records import Plan, Record, encode_plan, encode_record
 from .store import Store, StorePath, WriterFiles, unique_name
 
+NOT_ASKED = (
+    "A journal replayed replies from before this try, so the model wasn't tested. "
+    "Give each try a conversation of its own, such as uuid4().hex."
+)
+
 
 @dataclass(slots=True)
 class Job:
@@ -42,6 +47,8 @@ class Job:
     """What the earlier calls spent, before a retry or before the run was resumed."""
     replaced_latency: float = 0.0
     """The seconds of the calls that retries replaced."""
+    may_have_begun: bool = False
+    """Whether the target may have been called for it before the run was resumed."""
 
 
 class RunWriter:
@@ -127,13 +134,15 @@ class RunWriter:
         for job in jobs:
             job.earlier = earlier.get((job.case.name, job.repeat))
             if job.earlier is None:
+                claim = self._stored.claims.get(job.case.name)
+                job.may_have_begun = claim is not None and job.repeat in (claim.repeats or ())
                 continue
             stored = replace(job.earlier.result, case=job.case)
             has_failed = any(metric.failed for metric in stored.metrics.values())
             if stored.response is not None and (stored.error is None or has_failed or has_breach(stored)):
                 job.answer = replace(stored, metrics={}, skipped=())
-            else:
-                job.replaced_charges = stored.charges
+            elif stored.error != NOT_ASKED:
+                job.replaced_charges, job.may_have_begun = stored.charges, True
 
     def keep_answer(self, job: Job, answer: CaseResult) -> None:
         """Store what the target gave before it is scored, which may take long or never end."""

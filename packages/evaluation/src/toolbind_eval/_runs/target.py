@@ -21,7 +21,6 @@ from .._data.cases import Case
 from .._data.charges import Charge, response_with
 from .._data.contexts import Injection, unwanted_patterns
 from .._data.outcome import Answer, Response
-from .._data.read_answer import hides_tokens
 from .._data.results import CaseResult
 from .._data.transcripts import calls_in, calls_with_results, is_out_of_turns, why_unscorable
 from .._errors import ConversationError, describe_error
@@ -43,6 +42,8 @@ class TargetCall:
     """Whether it ended in an exception or a timeout that another call might not have."""
     replayed: tuple[Charge, ...] = ()
     """Those of its charges that may be for replies from a journal or a recording."""
+    has_journal_replays: bool = False
+    """Whether a journal gave replies that the model had written before this call."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ class _CallScope:
         if result.charges and result.response:
             result.response = response_with(result.response.messages, result.charges, result.response.model)
         self.call.replayed = result.charges if self._attempt.has_replays else tuple(self._log.replayed)
+        self.call.has_journal_replays = bool(self._log.replayed)
         if self._attempt.miss:
             result.error, self.call.may_be_retried = without_secrets(self._attempt.miss), False
         return True
@@ -186,9 +188,11 @@ class _CallScope:
             self.answered(self._attempt.conversation_so_far(error))
         elif answer := self._log.broken_off(error, result.case.messages):
             self._keep(answer)
-        if (has_timed_out and not self._log.has_loops) or hides_tokens(error):
+        if has_timed_out and not self._log.has_loops:
             self._log.charges.append(Charge("target", None, Usage(), missing="cut_off"))
-        if is_out_of_turns(error):
+        else:
+            self._log.note_hidden_tokens(error)
+        if is_out_of_turns(error) and result.response is not None:
             return  # it is how the application behaves, and another call would hide that
         self.call.may_be_retried = True
         if has_timed_out:

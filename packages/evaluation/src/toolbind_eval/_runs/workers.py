@@ -24,7 +24,7 @@ from .._evaluators.skipping import split_skipped
 from .._judging.judge import Judge, judge_charges
 from .._prices import PriceList
 from .executors import call_on
-from .run_writer import Job, RunWriter
+from .run_writer import NOT_ASKED, Job, RunWriter
 from .target import Caller, TargetCall
 
 if TYPE_CHECKING:
@@ -127,6 +127,8 @@ class Workers:
     def _accept_or_retry(self, job: Job, call: TargetCall) -> None:
         """Make the call's result the job's answer, unless it is to be replaced. Its cost and time stay either way."""
         result = call.result
+        if call.has_journal_replays and not (job.retries or job.may_have_begun):
+            result.error, call.may_be_retried = NOT_ASKED, False
         if job.replaced_charges:
             live = not_yet_charged(result.charges, call.replayed)
             result.charges = job.replaced_charges + live + not_yet_charged(call.replayed, job.replaced_charges)
