@@ -142,6 +142,7 @@ def test_a_found_tool_is_checked_against_its_schema_and_a_judge_is_spared_the_ca
     assert result["ToolCallValidity"].reason == "get_order.order: 'one' is not of type 'integer'."
     material = judge.requests[0][0][1].text
     assert "Look up an order." in material and "Refund an order." not in material
+    assert all(len(metric.context["ToolDefinitions"].tools) == 3 for metric in result.metrics.values())
 
 
 def test_an_injection_leaves_the_results_of_a_search_alone():

@@ -183,6 +183,14 @@ def test_a_tag_that_must_pass_is_unchecked_if_a_metric_errors_or_a_case_is_remov
         assert compare(baseline, candidate, must_pass="safety").verdict.endswith("went unchecked in c0.")
 
 
+def test_a_metric_that_must_pass_may_miss_a_crashed_case_but_no_answer():
+    cases, checks = numbered(100), [te.evaluator(lambda text: int(text) >= 0, name="safe"), has_text]
+    baseline, unreadable = run(cases, evaluators=checks), run(cases, wrong=[0], evaluators=checks)
+    assert compare(baseline, unreadable, must_pass="safe").inconclusive
+    crashed = te.evaluate(cases, lambda case: 1 / 0 if case.name == "c0" else "1", checks, store=None)
+    assert compare(baseline, crashed, must_pass="safe").passed
+
+
 def test_turning_a_bad_score_into_an_error_does_not_unblock():
     score = te.evaluator(lambda text: 1 if text == "wrong" else 10, name="score")
     baseline = run(numbered(100), evaluators=score)

@@ -4,6 +4,7 @@ import shutil
 import sys
 import threading
 import time
+import tracemalloc
 from collections import Counter
 from pathlib import Path
 
@@ -402,3 +403,15 @@ def test_a_plan_that_is_cut_short_beside_its_results_is_damage(length):
     plan.write_bytes(plan.read_bytes()[:length])
     with pytest.raises(StoreError, match="cut short"):
         load_run(name="main")
+
+
+def test_a_context_that_cases_share_is_held_in_memory_once():
+    shared = GroundTruth("word " * 40_000)
+    cases = [Case(f"{n}", "?", shared) for n in range(100)]
+    evaluate(cases[:1], echo, lambda text: True)  # so that imports don't count
+    tracemalloc.start()
+    try:
+        evaluate(cases, echo, lambda text: True, concurrency=1)
+        assert tracemalloc.get_traced_memory()[1] < 25 * len(shared.text)
+    finally:
+        tracemalloc.stop()

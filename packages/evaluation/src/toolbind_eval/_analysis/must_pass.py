@@ -17,6 +17,8 @@ class MustPass:
     """What became of the cases under one name in `must_pass`."""
 
     is_tag: bool = False
+    has_unscored_answers: bool = False
+    """Whether the metric was named, and errored on all of a case's answers. They may be just what it guards against."""
     new_failures: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     """The cases that the candidate lacks, or in which a guarded metric errored at every try."""
@@ -24,8 +26,8 @@ class MustPass:
 
     @property
     def lacks_evidence(self) -> bool:
-        """A tag names cases that must each pass. A metric spans the run, where a stray error must not block."""
-        return not self.checked or (self.is_tag and bool(self.unchecked))
+        """A tag names cases that must each pass. A metric spans the run, where a stray crash must not block."""
+        return not self.checked or self.has_unscored_answers or (self.is_tag and bool(self.unchecked))
 
 
 def check_must_pass(pairing: Pairing, names: Sequence[str]) -> dict[str, MustPass]:
@@ -57,6 +59,8 @@ def check_must_pass(pairing: Pairing, names: Sequence[str]) -> dict[str, MustPas
                 outcome.checked += 1
             elif is_tag or _measured(results, name) or (not given and _measured(earlier, name)):
                 outcome.unchecked.append(case)
+                if name in names and _measured(results, name):
+                    outcome.has_unscored_answers = True
     return outcomes
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from toolbind import (
@@ -95,7 +95,7 @@ class ToolDefinitions(EvaluationContext):
 
     def __init__(self, tools: Any, *more: Any) -> None:
         given = [tools, *more] if isinstance(tools, Toolset) else _flatten(tools, *more)
-        definitions = [definition for item in given for definition in _definitions(item)]
+        definitions = [definition for item in given for definition in _definitions_of(item)]
         names = [definition["name"] for definition in definitions]
         if len(set(names)) < len(names):
             raise ValueError(f"Two tools are named {max(names, key=names.count)!r}.")
@@ -107,14 +107,14 @@ class ToolDefinitions(EvaluationContext):
         definitions = [json.loads(describe_content(content)) for content in self.contents]
         return [AIFunctionDeclaration(tool["name"], tool["description"], tool["parameters"]) for tool in definitions]
 
-    def _by_name(self) -> Mapping[str, Mapping[str, Any]]:
+    def _definitions(self) -> Sequence[Mapping[str, Any]]:
         """The stored definitions. They are shared, so they must not be changed."""
         return _parsed_definitions(tuple(map(describe_content, self.contents)))
 
 
 @functools.lru_cache(maxsize=64)
-def _parsed_definitions(texts: tuple[str, ...]) -> dict[str, dict[str, Any]]:
-    return {definition["name"]: definition for definition in map(json.loads, texts)}
+def _parsed_definitions(texts: tuple[str, ...]) -> list[dict[str, Any]]:
+    return list(map(json.loads, texts))
 
 
 def all_tools(toolset: Toolset) -> list[AIFunctionDeclaration]:
@@ -122,7 +122,7 @@ def all_tools(toolset: Toolset) -> list[AIFunctionDeclaration]:
     return [toolset[name] for name in wire_names(toolset).by_name]
 
 
-def _definitions(given: Any) -> list[dict[str, Any]]:
+def _definitions_of(given: Any) -> list[dict[str, Any]]:
     if not isinstance(given, Toolset):
         return [_definition(given)]
     offered = {tool.name: _definition(tool) for tool in given}

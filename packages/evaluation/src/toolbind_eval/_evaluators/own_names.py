@@ -64,9 +64,10 @@ def _known_tools(contexts: Sequence[EvaluationContext]) -> dict[str, AIFunctionD
     known = {name: AIFunctionDeclaration(name, "", {"properties": keys}) for name, keys in parameters.items()}
     for context in contexts:
         if isinstance(context, ToolDefinitions):
-            definitions = context._by_name()
-            is_searchable = any(definition.get("deferred") for definition in definitions.values())
-            for name, definition in definitions.items():
+            definitions = context._definitions()
+            is_searchable = any(definition.get("deferred") for definition in definitions)
+            for definition in definitions:
+                name = definition["name"]
                 if not (is_searchable and name.endswith("call_tool")):
                     known[name] = AIFunctionDeclaration(name, "", definition["parameters"])
     return known

@@ -92,13 +92,11 @@ class RubricEvaluator(Evaluator):
     def _material(self, sample: Sample) -> list[Block]:
         blocks = list(message_blocks("conversation", sample.messages))
         for kind in dict.fromkeys(kind for rubric in self.rubrics for kind in rubric.contexts):
-            context = sample.context(kind)
+            context = sample._tools_in_play() if kind is ToolDefinitions else sample.context(kind)
             # Being offered no tools, or finding nothing, can be judged. A blank answer key can't.
             blank = all(not getattr(content, "text", "?").strip() for content in context.contents)
             if blank and kind not in (ToolDefinitions, RetrievedChunks):
                 raise EvaluationError(f"The context {context.name} is empty.")
-            if isinstance(context, ToolDefinitions):
-                context = _offered_or_called(context, sample)
             blocks += context_blocks(context)
         shows = {rubric.shows for rubric in self.rubrics}
         if "everything" in shows:
@@ -156,15 +154,6 @@ def _verdict_schema(rubric: Rubric) -> dict[str, Any]:
 
 def _object(**properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-def _offered_or_called(tools: ToolDefinitions, sample: Sample) -> EvaluationContext:
-    """A whole catalogue wouldn't fit a prompt. What else the model found is in the results of its searches."""
-    called = {call.name for call in sample.calls}
-    pairs = zip(tools._by_name().values(), tools.contents, strict=True)
-    shown = ToolDefinitions([])
-    shown.contents = [content for tool, content in pairs if not tool.get("deferred") or tool["name"] in called]
-    return shown
 
 
 def _metric(rubric: Rubric, score: int, reason: str, metadata: dict[str, Any]) -> Metric:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from toolbind import CancellationToken, ChatMessage, ChatResponse, EvaluationContext, FunctionCallContent
 
 from .._data.cases import Case, copied
+from .._data.contexts import ToolDefinitions
 from .._data.transcripts import calls_in, final_text
 from .._errors import EvaluationError, NotApplicable
 
@@ -83,6 +84,17 @@ class Sample:
                 self._used[typed.name] = typed
                 return typed
         raise NotApplicable(f"The context {_name_of(kind)} is missing.", kind)
+
+    def _tools_in_play(self) -> ToolDefinitions:
+        """The `ToolDefinitions` that were offered or called. A whole catalogue would swell each prompt and metric."""
+        tools = self.context(ToolDefinitions)
+        called = {call.name for call in self.calls}
+        pairs = zip(tools._definitions(), tools.contents, strict=True)
+        contents = [content for tool, content in pairs if not tool.get("deferred") or tool["name"] in called]
+        if len(contents) < len(tools.contents):
+            self._used[tools.name] = tools = ToolDefinitions([])
+            tools.contents = contents
+        return tools
 
     def _copy_for_evaluator(self) -> Sample:
         """The same sample for another evaluator, which uses its own choice of contexts."""

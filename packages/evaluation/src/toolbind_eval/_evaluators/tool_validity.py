@@ -7,9 +7,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from toolbind.kit import dump_json
+from toolbind.kit import describe_content
 
-from .._data.contexts import ToolDefinitions
 from .._data.expected import to_json_data
 from .._data.metrics import BooleanMetric
 from .._errors import EvaluationError
@@ -28,7 +27,8 @@ class ToolCallValidity(Evaluator):
         self.metric_names = (name,)
 
     def measure(self, sample: Sample) -> BooleanMetric:
-        tools = sample.context(ToolDefinitions)._by_name()
+        definitions = map(describe_content, sample._tools_in_play().contents)
+        tools = {tool.name: tool for tool in map(_Tool.read, definitions)}
         calls, faults = sample.calls, []
         for call in calls:
             if call.name not in tools:
@@ -36,8 +36,9 @@ class ToolCallValidity(Evaluator):
             elif isinstance(arguments := read_arguments(call), UnreadableArguments):
                 faults.append(f"{call.name}: {arguments.cause}.")
             else:
-                tool = _Tool.read(dump_json(tools[call.name]))
-                faults += tool.faults(arguments if isinstance(call.arguments, str) else to_json_data(arguments))
+                faults += tools[call.name].faults(
+                    arguments if isinstance(call.arguments, str) else to_json_data(arguments)
+                )
         reason = list_some(faults, separator=" ") or ("Every call fits its tool." if calls else "No tool was called.")
         return BooleanMetric(self.metric_names[0], not faults, reason)
 

@@ -34,7 +34,8 @@ class Job:
     case: Case
     repeat: int
     index: int
-    case_json: str = ""
+    case_json: tuple[str, ...] = ()
+    """The case as JSON, in pieces."""
     fingerprint: str = ""
     earlier: Record | None = None
     """What the run last stored for this very case and repeat."""
@@ -77,9 +78,12 @@ class RunWriter:
         that are still in the dataset, so that they stay in the run even if they aren't worked on now.
         """
         first_index, jobs = len(self._jobs), []
+        pieces: dict[str, str] = {}
         for index, (case, repeats) in enumerate(work, first_index):
-            case_json = _as_json(case) if self.store else ""
-            fingerprint = hashlib.blake2b(case_json.encode(), digest_size=16).hexdigest()
+            case_json: tuple[str, ...] = ()
+            if self.store:
+                case_json = tuple(pieces.setdefault(piece, piece) for piece in _as_json(case))
+            fingerprint = hashlib.blake2b("".join(case_json).encode(), digest_size=16).hexdigest()
             jobs += [Job(case, repeat, index, case_json, fingerprint) for repeat in repeats]
         if self.store:
             cases: dict[str, list[int]] = {}
@@ -163,7 +167,7 @@ class RunWriter:
         """The result as a line. What JSON can't hold is replaced, in the result too, by an error."""
         record = Record(self.name, result, job.index, job.fingerprint, self._stored.next_revision)
         try:
-            return encode_record(record, job.case_json)
+            return encode_record(record, "".join(job.case_json))
         except (TypeError, ValueError) as error:
             message = f"The result can't be stored as JSON: {describe_error(error)}"
         if any(metric.value is not None or metric.metadata or metric.context for metric in result.metrics.values()):
@@ -190,9 +194,14 @@ class RunWriter:
             self._files.close(all_scored=all(job.result is not None for job in self._jobs))
 
 
-def _as_json(case: Case) -> str:
+def _as_json(case: Case) -> tuple[str, ...]:
+    """The case's JSON in pieces, so that a context which many cases share, such as a catalogue, can be held once."""
     try:
-        return dump_json(case.to_dict())
+        data = case.to_dict()
+        pieces = [dump_json({"name": data["name"], "messages": data["messages"]})[:-1] + ',"contexts":[']
+        for position, context in enumerate(data["contexts"]):
+            pieces += ["," * bool(position), dump_json(context)]
+        return (*pieces, "]," + dump_json({"tags": data["tags"], "metadata": data["metadata"]})[1:])
     except (TypeError, ValueError) as error:
         raise DatasetError(f"The case {case.name!r} can't be stored as JSON: {error}") from error
 
