@@ -30,6 +30,12 @@ from ._schemas import unwrap
 _REFUSED_RESULT = re.compile(
     r"Invalid (structured content|schema for tool)|Tool .* (has an output|ran, but|was called)"
 )
+# The errors that the SDK makes up for an HTTP reply that holds no answer, such as a gateway's 504. They have the codes
+# of a server's own errors, and lack the status.
+_NO_ANSWER = re.compile(
+    r"Server returned an error response|Failed to parse (JSON response|SSE message)|Unexpected content type"
+    r"|server answered a request with 202"
+)
 
 
 async def from_client(client: Client | ClientSession) -> list[AIFunction]:
@@ -133,11 +139,14 @@ class _RemoteTool(AIFunction):
             # A server may send these two codes itself, as a proxy does. The call may have run then too.
             if error.code == types.REQUEST_TIMEOUT:
                 raise ToolTimeout("The tool's server didn't answer in time.") from error
-            if error.code == types.CONNECTION_CLOSED:
+            if error.code == types.CONNECTION_CLOSED or _NO_ANSWER.match(error.message):
+                logging.getLogger("toolbind").warning("No result came for %r: %s", self.name, error.message)
                 raise ToolError(NO_RESULT, is_uncertain=True) from error
             if error.code == types.INVALID_PARAMS:  # how many servers refuse arguments
                 raise ToolError(error.message) from error
             raise
+        except ValidationError as error:
+            raise ResultError(f"The server's result for {self.name} breaks the protocol: {error}") from error
         except RuntimeError as error:
             if _REFUSED_RESULT.match(str(error)):
                 raise ResultError(str(error)) from error
