@@ -75,6 +75,9 @@ def make(request):
         (POINT | {"anyOf": [{"required": ["x"]}, {"maxProperties": 2}]}, '{"x": 1}', {"x": 1, "y": 0}),
         ({"anyOf": [POINT, {"properties": {"y": {"default": 1}}}]}, "{}", {}),
         (POINT | {"dependentRequired": {"x": ["z"]}}, '{"x": 1, "z": 2}', {"x": 1, "z": 2, "y": 0}),
+        ({"anyOf": [{"not": {}}, POINT]}, '{"x": "1"}', {"x": 1, "y": 0}),
+        ({"properties": {"n": {"anyOf": [{"not": {}}, {"type": "integer"}]}}}, '{"n": null}', {}),
+        ({"properties": {"n": {"type": "integer", "nullable": True}}}, '{"n": null}', {}),  # not JSON Schema's keyword
         ({"type": "object"}, '{"anything": [1]}', {"anything": [1]}),
         ({"type": "object", "properties": {"n": {"type": "integer", "default": "none"}}}, "{}", {}),
     ],
@@ -93,6 +96,7 @@ def test_slips_are_coerced_and_defaults_added(make, schema, sent, checked):
         ({"type": "string", "format": "date"}, '"20300102"', "expected a date"),
         ({"type": "array", "items": POINT}, '[{"z": 1}]', r"value\[0\].z: unknown name"),
         ({"anyOf": [POINT, {"type": "null"}]}, '{"z": 1}', "unknown name"),
+        ({"anyOf": [{"not": {}}, POINT]}, '{"z": 1}', "unknown name"),
         (POINT | {"required": ["x"]}, "{}", "x: required"),
         ({"not": {"type": "string"}}, '"a"', "not allowed"),
         (PATTERNS, '{"n_a": 1.0000000000000000001}', "n_a: expected an integer"),
@@ -180,8 +184,9 @@ def test_a_handler_and_a_schema_that_do_not_agree_are_refused(handler, schema, p
         ai_function(handler, json_schema=schema)
 
 
-def test_a_hand_written_tool_with_an_invalid_schema_still_has_its_names_and_types_checked(caplog):
-    tool = ByHand("probe", "", {"type": "object", "properties": {"n": {"type": "integer", "required": True}}})
+@pytest.mark.parametrize("required", [True, [["n"]], [{"name": "n"}]])
+def test_a_hand_written_tool_with_an_invalid_schema_still_has_its_names_and_types_checked(caplog, required):
+    tool = ByHand("probe", "", {"type": "object", "properties": {"n": {"type": "integer"}}, "required": required})
     assert tool.invoke_json('{"n": "1"}') == '{"n":1}' and "can't be used" in caplog.text
     with pytest.raises(ArgumentError):
         tool.invoke_json('{"m": 1}')

@@ -399,6 +399,22 @@ async def test_a_list_that_the_sdk_refuses_can_be_mended_as_the_error_advises():
         assert await (await tools_of(client))["purge"].ainvoke({"table": "a"}) == {"table": "a", "dry_run": True}
 
 
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [({"type": "integer"}, 1), ({"type": "string", "enum": ["a"]}, "a"), ({"$ref": "#/$defs/id"}, 1)],
+)
+async def test_nullable_is_read_as_openapi_means_it(schema, value):
+    listed = {"type": "object", "properties": {"to": schema | {"nullable": True}}, "$defs": {"id": {"type": "integer"}}}
+    async with Client(echoing([types.Tool(name="assign", input_schema=listed)])) as client:
+        [assign] = await from_client(client)
+        for arguments in ({"to": None}, {"to": value}, {}):
+            assert await assign.ainvoke(arguments) == arguments
+        with pytest.raises(ArgumentError):
+            await assign.ainvoke({"to": "other"})
+    assert not chat.definitions([assign])[0]["function"]["strict"]  # or the model could only clear the field or set it
+    assert assign.additional_properties["mcp_tool"].input_schema["properties"]["to"] == schema | {"nullable": True}
+
+
 async def test_tools_can_be_refreshed_while_the_list_is_cached(connect):
     tools = [types.Tool(name="old", input_schema=PURGE)]
     async with connect(echoing(tools, cache_hints={"tools/list": CacheHint(ttl_ms=600_000)})) as client:

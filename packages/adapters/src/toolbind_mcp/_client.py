@@ -24,7 +24,7 @@ from toolbind.kit import checked_arguments, guarded, run_sync
 from ._annotations import ORIGINAL
 from ._client_results import read_result
 from ._event_loops import BLOCKED, CLOSED, NO_RESULT, is_current, run_on
-from ._schemas import unwrap
+from ._schemas import unwrap, with_nullable_translated
 
 # The SDK raises a plain RuntimeError when it refuses a result, so only the text says that the tool has run.
 _REFUSED_RESULT = re.compile(
@@ -99,7 +99,7 @@ class _RemoteTool(AIFunction):
         super().__init__(
             tool.name,
             tool.description or "",
-            tool.input_schema,
+            with_nullable_translated(tool.input_schema),
             tool.output_schema if inner is None else inner,
             additional_properties={ORIGINAL: tool},
             read_only=bool(hints.read_only_hint),

@@ -52,6 +52,27 @@ def repaired_input_schema(schema: Schema) -> Schema:
     return schema
 
 
+def with_nullable_translated(schema: Schema) -> Schema:
+    """An input schema with OpenAPI's `nullable: true`, which many servers write, in JSON Schema's terms."""
+    return map_subschemas(schema, _nullable_translated)
+
+
+def _nullable_translated(schema: Schema) -> Schema:
+    schema = with_nullable_translated(schema)
+    if schema.get("nullable") is not True:
+        return schema
+    del schema["nullable"]
+    if schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "const"}:
+        outer = {key: schema.pop(key) for key in ("description", "default") if key in schema}
+        return outer | {"anyOf": [schema, {"type": "null"}]}
+    if isinstance(schema.get("type"), str):
+        schema["type"] = [schema["type"]]
+    for keyword, null in (("type", "null"), ("enum", None)):
+        if isinstance(schema.get(keyword), list) and null not in schema[keyword]:
+            schema[keyword] = [*schema[keyword], null]
+    return schema
+
+
 def widened_for_results(schema: Schema) -> Schema:
     """`schema`, widened to all that toolbind writes for its type, since a client refuses a result that doesn't fit."""
     schema = map_subschemas(schema, widened_for_results)

@@ -97,6 +97,8 @@ class _Definitions(dict[str, Node]):
 
     def _nodes(self, parts: list[Schema], is_root: bool) -> list[Node]:
         merged = {key: value for part in parts for key, value in part.items()}
+        if merged.get("not") == {}:  # nothing fits. Zod writes an optional value as a union with such an arm.
+            return []
         choices = [merged["const"]] if "const" in merged else _listed(merged, "enum")
         if choices and not any(isinstance(choice, dict | list) for choice in choices):
             return [{"type": "literal", "expected": choices}]
@@ -106,10 +108,7 @@ class _Definitions(dict[str, Node]):
                 types = ["object"]
             elif "items" in merged or "prefixItems" in merged:
                 types = ["array"]
-        nodes = [self._node(kind, parts, merged, is_root) for kind in types]
-        if merged.get("nullable") is True:
-            nodes.append({"type": "none"})
-        return nodes
+        return [self._node(kind, parts, merged, is_root) for kind in types]
 
     def _node(self, kind: Any, parts: list[Schema], merged: Schema, is_root: bool) -> Node:
         if kind == "string":
@@ -141,6 +140,8 @@ class _Definitions(dict[str, Node]):
         conditional = [name for part in parts for name in self._conditional_names(part)]
         fields = {}
         for name in [*properties, *required, *conditional]:
+            if not isinstance(name, str):  # the schema is invalid
+                continue
             schemas = properties.get(name, []) + [each for part in parts for each in _by_pattern(part, name)]
             fields[name] = {"type": "typed-dict-field", "schema": self.reference(schemas), "required": name in required}
             described = [part for way in self.branches(schemas)[:1] for part in way]
