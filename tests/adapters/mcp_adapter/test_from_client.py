@@ -27,6 +27,7 @@ from toolbind import (
     ToolError,
     Toolset,
     ToolTimeout,
+    UriContent,
     ai_function,
 )
 from toolbind_mcp import _event_loops, from_client, server
@@ -153,6 +154,7 @@ def text(*texts):
 
 IMAGE = types.ImageContent(data="cG5n", mime_type="png")
 XML = types.TextResourceContents(uri="file:///a.xml", mime_type="application/xml", text="<a/>")
+LINK, URI = types.ResourceLink(name="17", uri="db://reports/17", mime_type="a/b"), UriContent("db://reports/17", "a/b")
 
 
 @pytest.mark.parametrize(
@@ -163,6 +165,9 @@ XML = types.TextResourceContents(uri="file:///a.xml", mime_type="application/xml
         (text("It is one."), {"n": 1}, [TextContent("It is one."), TextContent('{"n":1}')]),
         ([IMAGE], {"n": 1}, [DataContent(b"png", "application/octet-stream"), TextContent('{"n":1}')]),
         ([types.EmbeddedResource(resource=XML)], None, [DataContent(b"<a/>", "text/plain", "a.xml")]),
+        ([LINK], None, [URI]),
+        ([LINK.model_copy(update={"name": "Q3", "description": "Final."})], None, [TextContent("Q3: Final."), URI]),
+        ([LINK.model_copy(update={"title": "Q3"})], {"n": 1}, [TextContent("Q3"), URI, TextContent('{"n":1}')]),
     ],
 )
 async def test_nothing_that_the_server_sent_is_lost(content, structured, expected):

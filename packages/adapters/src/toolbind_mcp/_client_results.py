@@ -8,7 +8,7 @@ from mcp import types
 from toolbind import TextContent
 from toolbind.kit import dump_json
 
-from ._content import from_block
+from ._content import captioned
 
 
 def read_result(result: types.CallToolResult | types.ToolResultContent, is_wrapped: bool = False) -> Any:
@@ -16,8 +16,8 @@ def read_result(result: types.CallToolResult | types.ToolResultContent, is_wrapp
 
     Servers send structured content as text too. That copy is dropped, and whatever else they sent is kept.
     """
-    contents = [from_block(block) for block in result.content]
-    texts = [content.text for content in contents if isinstance(content, TextContent)]
+    contents = [content for block in result.content for content in captioned(block)]
+    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
     is_all_text = len(texts) == len(contents)
     value = result.structured_content
     if value is None:

@@ -37,7 +37,7 @@ def to_block(content: AIContent, version: str) -> types.ContentBlock:
         if version >= _FIRST_VERSION_WITH["audio"]:
             return types.AudioContent(data=content.base64, mime_type=content.media_type)
     elif isinstance(content, UriContent) and version >= _FIRST_VERSION_WITH["resource_link"]:
-        return types.ResourceLink(name=_last_part(content.uri) or "link", uri=content.uri, mime_type=content.media_type)
+        return types.ResourceLink(name=_link_name(content.uri), uri=content.uri, mime_type=content.media_type)
     return text_block(describe_content(content))
 
 
@@ -64,6 +64,22 @@ def from_block(block: types.ContentBlock) -> AIContent:
         is_text = (resource.mime_type or "").startswith(("text/", "application/json"))
         return DataContent(resource.text.encode(), resource.mime_type if is_text else "text/plain", name)
     return DataContent(base64.b64decode(resource.blob), _media_type(resource.mime_type), name)
+
+
+def captioned(block: types.ContentBlock) -> list[AIContent]:
+    """A block as content. `UriContent` has no place for a link's name or description, so they go before it as text."""
+    if not isinstance(block, types.ResourceLink):
+        return [from_block(block)]
+    name = block.title or block.name
+    if name in (block.uri, _link_name(block.uri)):
+        name = ""
+    if caption := ": ".join(filter(None, (name, block.description))):
+        return [TextContent(caption), from_block(block)]
+    return [from_block(block)]
+
+
+def _link_name(uri: str) -> str:
+    return _last_part(uri) or "link"
 
 
 def _media_type(given: str | None) -> str:
