@@ -106,6 +106,23 @@ def test_list_of_awkward_tools(toolbind):
     assert "noise" not in lines
 
 
+def test_list_hides_nothing_of_a_hand_written_schema(toolbind, tmp_path):
+    card = {"properties": {"number": {"type": "string"}}, "additionalProperties": {"type": "integer"}}
+    schema = {
+        "properties": {"card": {"$ref": "#/definitions/Card"}},
+        "oneOf": [{"required": ["card"]}, {"required": ["iban"]}],
+        "definitions": {"Card": card},
+    }
+    (tmp_path / "pay.py").write_text(f"import toolbind; pay = toolbind.AIFunctionDeclaration('pay', '', {schema})")
+    assert toolbind("list", "pay:pay").out.splitlines()[1:-1] == [
+        "    card?: Card",
+        '    (oneOf: [{"required":["card"]},{"required":["iban"]}])',
+        "  Card:",
+        "    number?: string",
+        "    ...: integer",
+    ]
+
+
 @pytest.mark.parametrize(
     ("format", "adapter"),
     [

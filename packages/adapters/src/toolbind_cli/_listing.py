@@ -7,7 +7,8 @@ from typing import Any
 from toolbind import AIFunction, AIFunctionDeclaration, Toolset
 from toolbind.kit import OPENAI_STRICT, dump_json, why_not_strict, wire_names
 
-_OMITTED_KEYWORDS = {"title", "description", "$defs", "$schema", "discriminator"}
+_OMITTED_KEYWORDS = {"title", "description", "$defs", "definitions", "$schema", "discriminator"}
+_OBJECT_KEYWORDS = {"type", "properties", "required", "additionalProperties"}
 
 
 def listing(tools: Toolset, query: str | None = None) -> str:
@@ -28,9 +29,7 @@ def _tool_lines(tool: AIFunctionDeclaration, wire_name: str) -> Iterator[str]:
     yield from _description_lines(tool.description, "  ")
     schema = tool.json_schema
     yield from _property_lines(schema, "    ")
-    if schema.get("additionalProperties"):
-        yield f"    ...: {_type_text(schema['additionalProperties'])}"
-    for name, definition in schema.get("$defs", {}).items():
+    for name, definition in (schema.get("definitions", {}) | schema.get("$defs", {})).items():
         if isinstance(definition, dict) and "properties" in definition:
             yield f"  {name}:"
             yield from _description_lines(definition, "    ")
@@ -63,10 +62,16 @@ def _description_lines(source: Any, indent: str) -> Iterator[str]:
 
 
 def _property_lines(schema: dict[str, Any], indent: str) -> Iterator[str]:
+    """An object's properties, and then what else its schema says, such as the arms of a union."""
     for name, each in schema.get("properties", {}).items():
         mark = "" if name in schema.get("required", ()) else "?"
         yield f"{indent}{name}{mark}: {_type_text(each)}"
         yield from _description_lines(each, indent + "    ")
+    if schema.get("additionalProperties"):
+        yield f"{indent}...: {_type_text(schema['additionalProperties'])}"
+    for keyword, value in schema.items():
+        if keyword not in _OMITTED_KEYWORDS | _OBJECT_KEYWORDS:
+            yield f"{indent}({keyword}: {dump_json(value)})"
 
 
 def _type_text(schema: Any) -> str:
@@ -87,7 +92,7 @@ def _pop_type(rest: dict[str, Any]) -> str:
     """The type that a schema's keywords describe. Those that it shows are removed from `rest`."""
     declared = rest.pop("type", "any")
     if "$ref" in rest:
-        return str(rest.pop("$ref")).removeprefix("#/$defs/")
+        return str(rest.pop("$ref")).removeprefix("#/$defs/").removeprefix("#/definitions/")
     if "enum" in rest:
         return " | ".join(map(dump_json, rest.pop("enum")))
     if "const" in rest:
