@@ -19,6 +19,9 @@ _NARROW_FORMATS = {
     "time": "An ISO 8601 time.",
     "duration": "An ISO 8601 duration.",
 }
+# Validators disagree on these: on `\w` and `\p{L}`, and on whether 19.99 is a multiple of 0.01.
+_UNPORTABLE = ("pattern", "multipleOf")
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems")
 
 
 def with_root_inlined(schema: Schema) -> Schema:
@@ -62,6 +65,14 @@ def _nullable_translated(schema: Schema) -> Schema:
     if schema.get("nullable") is not True:
         return schema
     del schema["nullable"]
+    return _or_null(schema)
+
+
+def _or_null(schema: Schema) -> Schema:
+    """A copy of `schema` that allows null too."""
+    schema = dict(schema)
+    if isinstance(schema.get("anyOf"), list) and {"type": "null"} in schema["anyOf"]:
+        return schema
     if schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "const"}:
         outer = {key: schema.pop(key) for key in ("description", "default") if key in schema}
         return outer | {"anyOf": [schema, {"type": "null"}]}
@@ -75,12 +86,23 @@ def _nullable_translated(schema: Schema) -> Schema:
 
 def widened_for_results(schema: Schema) -> Schema:
     """`schema`, widened to all that toolbind writes for its type, since a client refuses a result that doesn't fit."""
-    schema = map_subschemas(schema, widened_for_results)
-    if schema.get("type") == "number" and not schema.keys() & {"enum", "const", "pattern"}:
+    conditions = {key: schema[key] for key in ("not", "if") if key in schema}  # to widen these would narrow the whole
+    schema = map_subschemas(schema, widened_for_results) | conditions
+    dropped = list(_UNPORTABLE)
+    if "patternProperties" in schema:
+        dropped += ["patternProperties", "additionalProperties"]
+    if "default" in schema or schema.get("format") == "password":  # a default isn't validated, and a secret is masked
+        dropped += _BOUNDS
+    schema = {key: value for key, value in schema.items() if key not in dropped}
+    if "oneOf" in schema and "anyOf" not in schema:  # widened arms may overlap
+        schema["anyOf"] = schema.pop("oneOf")
+    if schema.get("type") == "number" and not schema.keys() & {"enum", "const"}:
         schema |= {"type": ["number", "string"], "pattern": "^(NaN|-?Infinity)$"}
     if description := _NARROW_FORMATS.get(str(schema.get("format"))):
         del schema["format"]
         schema.setdefault("description", description)
+    if schema.get("default", ...) is None:
+        return _or_null(schema)
     return schema
 
 
