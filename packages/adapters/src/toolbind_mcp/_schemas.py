@@ -19,6 +19,9 @@ _NARROW_FORMATS = {
     "time": "An ISO 8601 time.",
     "duration": "An ISO 8601 duration.",
 }
+# Validators disagree on these: on `\w` and `\p{L}`, and on whether 19.99 is a multiple of 0.01.
+_UNPORTABLE = ("pattern", "multipleOf")
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems")
 
 
 def with_root_inlined(schema: Schema) -> Schema:
@@ -52,14 +55,54 @@ def repaired_input_schema(schema: Schema) -> Schema:
     return schema
 
 
+def with_nullable_translated(schema: Schema) -> Schema:
+    """An input schema with OpenAPI's `nullable: true`, which many servers write, in JSON Schema's terms."""
+    return map_subschemas(schema, _nullable_translated)
+
+
+def _nullable_translated(schema: Schema) -> Schema:
+    schema = with_nullable_translated(schema)
+    if schema.get("nullable") is not True:
+        return schema
+    del schema["nullable"]
+    return _or_null(schema)
+
+
+def _or_null(schema: Schema) -> Schema:
+    """A copy of `schema` that allows null too."""
+    schema = dict(schema)
+    if isinstance(schema.get("anyOf"), list) and {"type": "null"} in schema["anyOf"]:
+        return schema
+    if schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "const"}:
+        outer = {key: schema.pop(key) for key in ("description", "default") if key in schema}
+        return outer | {"anyOf": [schema, {"type": "null"}]}
+    if isinstance(schema.get("type"), str):
+        schema["type"] = [schema["type"]]
+    for keyword, null in (("type", "null"), ("enum", None)):
+        if isinstance(schema.get(keyword), list) and null not in schema[keyword]:
+            schema[keyword] = [*schema[keyword], null]
+    return schema
+
+
 def widened_for_results(schema: Schema) -> Schema:
     """`schema`, widened to all that toolbind writes for its type, since a client refuses a result that doesn't fit."""
-    schema = map_subschemas(schema, widened_for_results)
-    if schema.get("type") == "number" and not schema.keys() & {"enum", "const", "pattern"}:
+    conditions = {key: schema[key] for key in ("not", "if") if key in schema}  # to widen these would narrow the whole
+    schema = map_subschemas(schema, widened_for_results) | conditions
+    dropped = list(_UNPORTABLE)
+    if "patternProperties" in schema:
+        dropped += ["patternProperties", "additionalProperties"]
+    if "default" in schema or schema.get("format") == "password":  # a default isn't validated, and a secret is masked
+        dropped += _BOUNDS
+    schema = {key: value for key, value in schema.items() if key not in dropped}
+    if "oneOf" in schema and "anyOf" not in schema:  # widened arms may overlap
+        schema["anyOf"] = schema.pop("oneOf")
+    if schema.get("type") == "number" and not schema.keys() & {"enum", "const"}:
         schema |= {"type": ["number", "string"], "pattern": "^(NaN|-?Infinity)$"}
     if description := _NARROW_FORMATS.get(str(schema.get("format"))):
         del schema["format"]
         schema.setdefault("description", description)
+    if schema.get("default", ...) is None:
+        return _or_null(schema)
     return schema
 
 
