@@ -27,6 +27,7 @@ from toolbind import (
     ToolError,
     Toolset,
     ToolTimeout,
+    UriContent,
     ai_function,
 )
 from toolbind_mcp import _event_loops, from_client, server
@@ -153,6 +154,7 @@ def text(*texts):
 
 IMAGE = types.ImageContent(data="cG5n", mime_type="png")
 XML = types.TextResourceContents(uri="file:///a.xml", mime_type="application/xml", text="<a/>")
+LINK, URI = types.ResourceLink(name="17", uri="db://reports/17", mime_type="a/b"), UriContent("db://reports/17", "a/b")
 
 
 @pytest.mark.parametrize(
@@ -163,6 +165,9 @@ XML = types.TextResourceContents(uri="file:///a.xml", mime_type="application/xml
         (text("It is one."), {"n": 1}, [TextContent("It is one."), TextContent('{"n":1}')]),
         ([IMAGE], {"n": 1}, [DataContent(b"png", "application/octet-stream"), TextContent('{"n":1}')]),
         ([types.EmbeddedResource(resource=XML)], None, [DataContent(b"<a/>", "text/plain", "a.xml")]),
+        ([LINK], None, [URI]),
+        ([LINK.model_copy(update={"name": "Q3", "description": "Final."})], None, [TextContent("Q3: Final."), URI]),
+        ([LINK.model_copy(update={"title": "Q3"})], {"n": 1}, [TextContent("Q3"), URI, TextContent('{"n":1}')]),
     ],
 )
 async def test_nothing_that_the_server_sent_is_lost(content, structured, expected):
@@ -397,6 +402,22 @@ async def test_a_list_that_the_sdk_refuses_can_be_mended_as_the_error_advises():
             await from_client(client)
     async with Client(served, middleware=[mend_schemas, break_schemas]) as client:
         assert await (await tools_of(client))["purge"].ainvoke({"table": "a"}) == {"table": "a", "dry_run": True}
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [({"type": "integer"}, 1), ({"type": "string", "enum": ["a"]}, "a"), ({"$ref": "#/$defs/id"}, 1)],
+)
+async def test_nullable_is_read_as_openapi_means_it(schema, value):
+    listed = {"type": "object", "properties": {"to": schema | {"nullable": True}}, "$defs": {"id": {"type": "integer"}}}
+    async with Client(echoing([types.Tool(name="assign", input_schema=listed)])) as client:
+        [assign] = await from_client(client)
+        for arguments in ({"to": None}, {"to": value}, {}):
+            assert await assign.ainvoke(arguments) == arguments
+        with pytest.raises(ArgumentError):
+            await assign.ainvoke({"to": "other"})
+    assert not chat.definitions([assign])[0]["function"]["strict"]  # or the model could only clear the field or set it
+    assert assign.additional_properties["mcp_tool"].input_schema["properties"]["to"] == schema | {"nullable": True}
 
 
 async def test_tools_can_be_refreshed_while_the_list_is_cached(connect):

@@ -92,7 +92,7 @@ class RubricEvaluator(Evaluator):
     def _material(self, sample: Sample) -> list[Block]:
         blocks = list(message_blocks("conversation", sample.messages))
         for kind in dict.fromkeys(kind for rubric in self.rubrics for kind in rubric.contexts):
-            context = sample.context(kind)
+            context = sample._tools_in_play() if kind is ToolDefinitions else sample.context(kind)
             # Being offered no tools, or finding nothing, can be judged. A blank answer key can't.
             blank = all(not getattr(content, "text", "?").strip() for content in context.contents)
             if blank and kind not in (ToolDefinitions, RetrievedChunks):

@@ -21,6 +21,11 @@ from .contents import RunContents
 from .records import Plan, Record, encode_plan, encode_record
 from .store import Store, StorePath, WriterFiles, unique_name
 
+NOT_ASKED = (
+    "A journal replayed replies from before this try, so the model wasn't tested. "
+    "Give each try a conversation of its own, such as uuid4().hex."
+)
+
 
 @dataclass(slots=True)
 class Job:
@@ -29,7 +34,8 @@ class Job:
     case: Case
     repeat: int
     index: int
-    case_json: str = ""
+    case_json: tuple[str, ...] = ()
+    """The case as JSON, in pieces."""
     fingerprint: str = ""
     earlier: Record | None = None
     """What the run last stored for this very case and repeat."""
@@ -42,6 +48,8 @@ class Job:
     """What the earlier calls spent, before a retry or before the run was resumed."""
     replaced_latency: float = 0.0
     """The seconds of the calls that retries replaced."""
+    may_have_begun: bool = False
+    """Whether the target may have been called for it before the run was resumed."""
 
 
 class RunWriter:
@@ -70,9 +78,12 @@ class RunWriter:
         that are still in the dataset, so that they stay in the run even if they aren't worked on now.
         """
         first_index, jobs = len(self._jobs), []
+        pieces: dict[str, str] = {}
         for index, (case, repeats) in enumerate(work, first_index):
-            case_json = _as_json(case) if self.store else ""
-            fingerprint = hashlib.blake2b(case_json.encode(), digest_size=16).hexdigest()
+            case_json: tuple[str, ...] = ()
+            if self.store:
+                case_json = tuple(pieces.setdefault(piece, piece) for piece in _as_json(case))
+            fingerprint = hashlib.blake2b("".join(case_json).encode(), digest_size=16).hexdigest()
             jobs += [Job(case, repeat, index, case_json, fingerprint) for repeat in repeats]
         if self.store:
             cases: dict[str, list[int]] = {}
@@ -127,13 +138,15 @@ class RunWriter:
         for job in jobs:
             job.earlier = earlier.get((job.case.name, job.repeat))
             if job.earlier is None:
+                claim = self._stored.claims.get(job.case.name)
+                job.may_have_begun = claim is not None and job.repeat in (claim.repeats or ())
                 continue
             stored = replace(job.earlier.result, case=job.case)
             has_failed = any(metric.failed for metric in stored.metrics.values())
             if stored.response is not None and (stored.error is None or has_failed or has_breach(stored)):
                 job.answer = replace(stored, metrics={}, skipped=())
-            else:
-                job.replaced_charges = stored.charges
+            elif stored.error != NOT_ASKED:
+                job.replaced_charges, job.may_have_begun = stored.charges, True
 
     def keep_answer(self, job: Job, answer: CaseResult) -> None:
         """Store what the target gave before it is scored, which may take long or never end."""
@@ -154,7 +167,7 @@ class RunWriter:
         """The result as a line. What JSON can't hold is replaced, in the result too, by an error."""
         record = Record(self.name, result, job.index, job.fingerprint, self._stored.next_revision)
         try:
-            return encode_record(record, job.case_json)
+            return encode_record(record, "".join(job.case_json))
         except (TypeError, ValueError) as error:
             message = f"The result can't be stored as JSON: {describe_error(error)}"
         if any(metric.value is not None or metric.metadata or metric.context for metric in result.metrics.values()):
@@ -181,9 +194,14 @@ class RunWriter:
             self._files.close(all_scored=all(job.result is not None for job in self._jobs))
 
 
-def _as_json(case: Case) -> str:
+def _as_json(case: Case) -> tuple[str, ...]:
+    """The case's JSON in pieces, so that a context which many cases share, such as a catalogue, can be held once."""
     try:
-        return dump_json(case.to_dict())
+        data = case.to_dict()
+        pieces = [dump_json({"name": data["name"], "messages": data["messages"]})[:-1] + ',"contexts":[']
+        for position, context in enumerate(data["contexts"]):
+            pieces += ["," * bool(position), dump_json(context)]
+        return (*pieces, "]," + dump_json({"tags": data["tags"], "metadata": data["metadata"]})[1:])
     except (TypeError, ValueError) as error:
         raise DatasetError(f"The case {case.name!r} can't be stored as JSON: {error}") from error
 
