@@ -9,7 +9,6 @@ from typing import Any
 
 from toolbind.kit import describe_content
 
-from .._data.contexts import ToolDefinitions
 from .._data.expected import to_json_data
 from .._data.metrics import BooleanMetric
 from .._errors import EvaluationError
@@ -28,7 +27,7 @@ class ToolCallValidity(Evaluator):
         self.metric_names = (name,)
 
     def measure(self, sample: Sample) -> BooleanMetric:
-        definitions = map(describe_content, sample.context(ToolDefinitions).contents)
+        definitions = map(describe_content, sample._tools_in_play().contents)
         tools = {tool.name: tool for tool in map(_Tool.read, definitions)}
         calls, faults = sample.calls, []
         for call in calls:

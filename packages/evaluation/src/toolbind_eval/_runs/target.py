@@ -21,11 +21,11 @@ from .._data.cases import Case
 from .._data.charges import Charge, response_with
 from .._data.contexts import Injection, unwanted_patterns
 from .._data.outcome import Answer, Response
-from .._data.read_answer import hides_tokens
 from .._data.results import CaseResult
 from .._data.transcripts import calls_in, calls_with_results, is_out_of_turns, why_unscorable
 from .._errors import ConversationError, describe_error
 from .._evaluators.forbidden import is_forbidden
+from .._evaluators.own_names import with_own_names
 from .._loop_log import LoopLog
 from .._secrets import without_secrets
 
@@ -42,6 +42,8 @@ class TargetCall:
     """Whether it ended in an exception or a timeout that another call might not have."""
     replayed: tuple[Charge, ...] = ()
     """Those of its charges that may be for replies from a journal or a recording."""
+    has_journal_replays: bool = False
+    """Whether a journal gave replies that the model had written before this call."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ class _CallScope:
         if result.charges and result.response:
             result.response = response_with(result.response.messages, result.charges, result.response.model)
         self.call.replayed = result.charges if self._attempt.has_replays else tuple(self._log.replayed)
+        self.call.has_journal_replays = bool(self._log.replayed)
         if self._attempt.miss:
             result.error, self.call.may_be_retried = without_secrets(self._attempt.miss), False
         return True
@@ -139,7 +142,8 @@ class _CallScope:
 
     def _keep(self, answer: Answer) -> None:
         result, answer = self._result, self._with_hidden_breaches(answer)
-        result.response = ChatResponse(answer.response.messages, answer.response.usage, answer.response.model)
+        response = ChatResponse(answer.response.messages, answer.response.usage, answer.response.model)
+        result.response = with_own_names(response, self.case.contexts)
         result.state, result.pending, result.denied = answer.state, answer.pending, answer.denied
         result.finish_reason, result.error = answer.finish_reason, why_unscorable(answer.finish_reason)
 
@@ -163,7 +167,7 @@ class _CallScope:
         response = result.response or ChatResponse([])
         included = {call.call_id for call in calls_in(response.messages) if is_forbidden(call, patterns)}
         left_out = []
-        for call, answer in calls_with_results(other_messages):
+        for call, answer in calls_with_results(with_own_names(ChatResponse(other_messages), contexts).messages):
             if call.call_id not in included and is_forbidden(call, patterns if answer else outright):
                 included.add(call.call_id)
                 left_out.append(ChatMessage("assistant", call))
@@ -184,9 +188,11 @@ class _CallScope:
             self.answered(self._attempt.conversation_so_far(error))
         elif answer := self._log.broken_off(error, result.case.messages):
             self._keep(answer)
-        if (has_timed_out and not self._log.has_loops) or hides_tokens(error):
+        if has_timed_out and not self._log.has_loops:
             self._log.charges.append(Charge("target", None, Usage(), missing="cut_off"))
-        if is_out_of_turns(error):
+        else:
+            self._log.note_hidden_tokens(error)
+        if is_out_of_turns(error) and result.response is not None:
             return  # it is how the application behaves, and another call would hide that
         self.call.may_be_retried = True
         if has_timed_out:
