@@ -40,7 +40,7 @@ def trial(trial_process, tmp_path):
 
 def test_runs_killed_at_random_moments_repeat_nothing_and_lose_nothing(trial, location):
     found = trial("kills", location, TRIALS)
-    assert found.items() >= NO_HARM.items() and found["killed"]
+    assert found.items() >= NO_HARM.items() and found["killed"] == TRIALS
 
 
 def test_racing_workers_pay_once(trial, location):

@@ -76,18 +76,22 @@ def tally(found, ledger, told):
 
 
 def kills(journal, folder, count):
-    """Kill a run at a random moment, and run it again."""
+    """Kill a run at a random moment, and run it again. One that ends before its moment doesn't count."""
     found, choose = Counter(), random.Random(0)
     pay_all(journal, folder / "warm")
     start = time.monotonic()
     join(fork(lambda: pay_all(journal, folder / "timed")))
     seconds = time.monotonic() - start
-    for trial in range(count):
-        ledger = folder / f"kill-{trial}"
+    while found["killed"] < count:
+        ledger = folder / f"kill-{uuid.uuid4().hex}"
         child = fork(lambda: pay_all(journal, ledger))  # noqa: B023
         time.sleep(choose.uniform(0, seconds))
         os.kill(child, signal.SIGKILL)
-        found["killed"] += join(child) == -signal.SIGKILL
+        if (status := join(child)) == -signal.SIGKILL:
+            found["killed"] += 1
+        else:
+            assert status == 0
+            seconds *= 0.95  # the timed run may have been a slow one
         tally(found, ledger, pay_all(journal, ledger))
     return found
 
