@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import functools
-import os
 import queue
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from .forks import notice_fork, reset_in_child
 from .waiting import outlast_cancellation, wake
 
 if TYPE_CHECKING:
@@ -68,8 +68,7 @@ def _forget_threads() -> None:
     _thread.caller_loop, _thread.is_worker = None, False
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_threads)
+reset_in_child(_forget_threads)
 
 
 def is_worker_thread() -> bool:
@@ -84,6 +83,7 @@ class ThreadJob(Generic[T]):
         import asyncio
         from concurrent.futures import Future
 
+        notice_fork()
         self._loop = asyncio.get_running_loop()
         context, depth = contextvars.copy_context(), _nesting.get()
         self._ended: asyncio.Future[None] = self._loop.create_future()
@@ -134,6 +134,7 @@ async def run_in_thread(function: Callable[..., T], /, *args: Any) -> T:
 
 def _loop_for_this_thread() -> AbstractEventLoop:
     """The loop that sent this thread its job, to which the caller's clients are bound, or else a background one."""
+    notice_fork()
     loop = _thread.caller_loop
     if loop is not None and loop.is_running():
         return loop
@@ -183,8 +184,11 @@ def run_sync(awaitable: Awaitable[T], *, lend_thread: bool = False) -> T:
     loop = _loop_for_this_thread()
     jobs: _Jobs = queue.SimpleQueue()
     lent = [jobs] if lend_thread else []
+    is_running = False
 
     async def outcome() -> tuple[Any, BaseException | None]:
+        nonlocal is_running
+        is_running = True
         _lent_thread.set(lent)
         try:
             return await awaitable, None
@@ -192,6 +196,8 @@ def run_sync(awaitable: Awaitable[T], *, lend_thread: bool = False) -> T:
             return None, error
         finally:
             lent.clear()  # a task that outlives the wait must not send jobs to a thread that has moved on
+            is_running = False
+            jobs.put(None)
 
     future = asyncio.run_coroutine_threadsafe(outcome(), loop)
     future.add_done_callback(lambda _: jobs.put(None))
@@ -200,6 +206,9 @@ def run_sync(awaitable: Awaitable[T], *, lend_thread: bool = False) -> T:
             job()
     except BaseException:
         future.cancel()
+        while is_running:  # as in `asyncio.run`, the work cleans up first, unless it is interrupted again
+            if job := jobs.get():
+                job()
         raise
     result, error = future.result()
     if error is not None:

@@ -7,9 +7,9 @@ import time
 import weakref
 from typing import Any, NamedTuple
 
+from .._concurrency.forks import notice_fork, reset_in_child
 from .._data.errors import JournalError
 from .databases import Database
-from .forks import notice_fork, reset_in_child
 
 FORMAT = 1
 

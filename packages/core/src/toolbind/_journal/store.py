@@ -12,10 +12,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from .._concurrency.forks import notice_fork, reset_in_child
 from .._data.errors import JournalError
 from .connections import Connections
 from .databases import Database
-from .forks import notice_fork, reset_in_child
 from .workers import is_alive, this_worker
 
 RUNNING, FINISHED, UNCERTAIN = "running", "finished", "uncertain"

@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 
-from .forks import notice_fork, reset_in_child
+from .._concurrency.forks import notice_fork, reset_in_child
 
 if sys.platform != "win32":
     import fcntl

@@ -1,4 +1,4 @@
-"""Keeping a forked child from using its parent's connections, claims and locks.
+"""Keeping a forked child from using its parent's threads, connections, claims and locks.
 
 A server that forks in C, such as uWSGI, runs none of Python's fork hooks, so the process id is checked as well.
 """
@@ -13,7 +13,7 @@ _locks: dict[int, threading.Lock] = {}  # by process id, since an inherited lock
 
 
 def reset_in_child(reset: Callable[[], None]) -> None:
-    """Have a forked child call `reset` before it uses a journal."""
+    """Have a forked child call `reset` before it uses what it has inherited."""
     _resets.append(reset)
 
 
