@@ -176,3 +176,10 @@ def test_entry_points_show_their_parameters(api, mode):
     assert inspect.signature(function).parameters["max_turns"].default == 40
     assert function.__name__ == mode
     assert "approvals" in function.__doc__
+
+
+@pytest.mark.parametrize("wrap", [lambda text: text, lambda text: [text, "b"]])
+def test_content_with_half_a_surrogate_pair_can_be_sent(api, wrap):
+    tool = ai_function(lambda: wrap(TextContent("a\udc80")), name="read")
+    run, _ = api.run([("read", {}), "Done."], [tool])
+    assert run.text == "Done." and api.results(run.messages)[0].startswith("a\\udc80")

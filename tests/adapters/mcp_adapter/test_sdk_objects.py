@@ -47,6 +47,23 @@ async def test_content_passes_through(connect, annotation, value, blocks):
     assert (listed.output_schema, result.is_error, result.content) == (None, False, blocks)
 
 
+async def test_a_generator_needs_no_annotation_for_its_content(connect):
+    def slides():
+        yield TEXT.text
+        yield IMAGE
+
+    async def pictures():
+        yield Image(data=b"abc", format="png")
+
+    def mixed():
+        yield {"page": 1}
+        yield TEXT
+
+    assert [block.type for block in (await call(connect, [slides]))[1].content] == ["text", "image"]
+    assert [block.type for block in (await call(connect, [pictures]))[1].content] == ["image"]
+    assert (await call(connect, [mixed]))[1].content[0].text.startswith('[{"page":1},{')
+
+
 async def test_content_passes_through_a_generator_a_wrapper_and_middleware(connect):
     def slides() -> Iterator[types.ContentBlock]:
         yield TEXT

@@ -72,8 +72,8 @@ def _has_image_or_audio(hint: Any) -> bool:
     return hint is Image or hint is Audio or any(map(_has_image_or_audio, get_args(hint)))
 
 
-def yielded_blocks(data: Any) -> Any:
-    """The blocks that a generator yielded, which the toolset has collected as JSON data. Other data stays as it is."""
+def as_blocks(data: Any) -> Any:
+    """The blocks that a list of JSON data describes. Other data stays as it is."""
     if isinstance(data, list) and all(map(_may_be_block, data)):
         with contextlib.suppress(ValueError):
             return _LISTED_BLOCKS.validate_python(data)

@@ -23,7 +23,7 @@ from ._schemas import (
     with_root_inlined,
     wrap,
 )
-from ._sdk_results import declares_sdk_result, is_sdk_result, sdk_reply, yielded_blocks
+from ._sdk_results import as_blocks, declares_sdk_result, is_sdk_result, sdk_reply
 
 _logger = logging.getLogger("toolbind")
 
@@ -67,7 +67,7 @@ class ServedTool:
     def reply(self, result: FunctionResultContent, version: str) -> types.CallToolResult:
         """`result` for a client of that protocol version. One that breaks the output schema is sent as an error."""
         if self._declares_sdk_result:
-            blocks = yielded_blocks(result.result)
+            blocks = as_blocks(result.result)
             if is_sdk_result(blocks):
                 result = FunctionResultContent(result.call_id, blocks, is_error=result.is_error)
         reply = reply_for(result, version, self._is_wrapped)

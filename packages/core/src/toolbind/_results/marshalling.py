@@ -6,7 +6,7 @@ import functools
 import json
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterator
 from itertools import islice
-from typing import Any, get_args, get_origin
+from typing import Any, NamedTuple, TypeGuard, get_args, get_origin
 
 import pydantic_core
 
@@ -27,6 +27,8 @@ passthrough: contextvars.ContextVar[Callable[[object], bool] | None] = contextva
     "passthrough", default=None
 )
 """Set while a toolset runs for an adapter whose framework has results of its own, which must stay as they are."""
+
+_ITEM_WEIGHT = 32  # what any item of content counts toward the limit, so that endless empty ones reach it
 
 
 class Marshalled:
@@ -55,6 +57,17 @@ class Serialized(Marshalled):
                 return json.loads(self.value)
             except ValueError as error:  # an integer with more digits than Python will read
                 raise ResultError(f"The result can't be serialized: {error}") from error
+
+
+class _FrameworkItem(NamedTuple):
+    """An object of the framework's that a generator has yielded. Whether it stays so depends on the other items."""
+
+    value: Any
+
+
+def _passes_through(value: object) -> bool:
+    passes = passthrough.get()
+    return passes is not None and passes(value)
 
 
 def _arms(hint: Any) -> list[Any]:
@@ -115,7 +128,7 @@ class Marshaller:
             if result.isascii() and len(result) <= self._limit:
                 return Marshalled(result)
             return self._text(result)
-        if (passes := passthrough.get()) and passes(result):
+        if _passes_through(result):
             return Marshalled(result)
         if type(result) in self.plain_types:
             return Serialized(self._writer.to_json(result))
@@ -145,10 +158,17 @@ class Marshaller:
     def _collect(self, item: Any, collected: BoundedList) -> None:
         if self._may_be_content and isinstance(item, AIContent):
             collected.add(item, _weight(item))
+        elif _passes_through(item):
+            collected.add(_FrameworkItem(item), _ITEM_WEIGHT + len(repr(item)) // 10)
         else:
             collected.add(self._writer.item_to_data(item))
 
     def _listed(self, items: list[Any]) -> Marshalled:
+        if _FrameworkItem in map(type, items):
+            as_yielded = [item.value if type(item) is _FrameworkItem else item for item in items]
+            if _passes_through(as_yielded):
+                return Marshalled(as_yielded)
+            items = [self._writer.item_to_data(item.value) if type(item) is _FrameworkItem else item for item in items]
         if self._may_be_content:
             if content := self._content(items):
                 return content
@@ -174,7 +194,14 @@ class Marshaller:
             items = list(result)
         if sum(len(item.text) for item in items if isinstance(item, TextContent)) > self._limit:
             raise TooLarge(self._limit)
+        if any(map(_has_lone_surrogate, items)):  # no request could carry it, so the conversation couldn't go on
+            items = [TextContent(encodable(item.text)) if _has_lone_surrogate(item) else item for item in items]
+            return Marshalled(items[0] if isinstance(result, AIContent) else items)
         return Marshalled(result)
+
+
+def _has_lone_surrogate(item: Any) -> TypeGuard[TextContent]:
+    return isinstance(item, TextContent) and encodable(item.text) != item.text
 
 
 def _is_content_list(items: Any) -> bool:
@@ -190,7 +217,7 @@ def _is_content_list(items: Any) -> bool:
 
 def _weight(item: AIContent) -> int:
     """What an item counts toward the limit. Files may add up to ten times the limit on text."""
-    weight = 32 + len(getattr(item, "text", ""))
+    weight = _ITEM_WEIGHT + len(getattr(item, "text", ""))
     if isinstance(item, DataContent):
         weight += len(item.data) // 10
     return weight
