@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import AsyncGenerator, Callable, Container, Coroutine, Generator, Iterable, Mapping
+from itertools import takewhile
 from typing import Any, TypedDict
 
 from .._concurrency.coroutines import run_inline
@@ -164,7 +165,15 @@ class Batch:
     @property
     def results(self) -> list[FunctionResultContent]:
         """The results so far, in the calls' order. After an interruption, a call that it cut short says so."""
-        return [call.result for call in self._calls if call.result]
+        calls: Iterable[CallPipeline] = self._calls
+        if self._calls and self._is_replayed(self._calls[0]):
+            # A gap would be filled later, in another order than a replay's. The journal has the results beyond it.
+            calls = takewhile(lambda call: call.result, calls)
+        return [call.result for call in calls if call.result]
+
+    def _is_replayed(self, call: CallPipeline) -> bool:
+        """Whether a loop's journal has the call, so that every worker must go on from the same result."""
+        return bool(call.journal and self.context.options.get("is_replayed"))
 
     async def _pending(self, is_async: bool) -> list[ApprovalRequest]:
         reply_id = self.context.options.get("reply_id")
@@ -256,7 +265,10 @@ class Batch:
         """Answer the calls that were cut short, so that they never run again, and leave the others to be resumed."""
         self.context.writes.cancellation = None
         for call in self._calls:
-            if call.result is None and call.has_run and not call.is_suspended:
+            if call.result is not None or not call.has_run or call.is_suspended:
+                continue
+            # A replay runs such a call again, so resuming must too, or the two would go on from different histories.
+            if not (self._is_replayed(call) and (call.tool.read_only or call.tool.idempotent)):
                 call.result = call.error_result(failures.INTERRUPTED)
         if self._approval:
             self._approval.release_unused()

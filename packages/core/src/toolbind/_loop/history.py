@@ -1,6 +1,6 @@
 """Digests of a conversation's history, which are the same in every process, and finding its last turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import groupby, takewhile
 from typing import Any, NamedTuple
 
@@ -47,16 +47,28 @@ class _Progress(NamedTuple):
 class PortableDigest:
     """A digest of what was said and done, which stays the same when the history moves to another provider."""
 
-    def __init__(self, transcript: Callable[[list[Any]], list[ChatMessage]]) -> None:
-        self._transcript, self._progress = transcript, _Progress()
+    def __init__(
+        self, transcript: Callable[[list[Any]], list[ChatMessage]], names: WireNames, preamble: Iterable[Any] = ()
+    ) -> None:
+        """The texts in `preamble` count as a system message before the history."""
+        self._transcript, self._names = transcript, names
+        first = ""
+        for part in preamble:
+            first = digest([first, part])
+        self._start = self._progress = _Progress(digest=first)
+
+    def of_all(self, messages: list[Any]) -> str:
+        """The digest of all the messages, with the text of a last reply too."""
+        return digest([self.of(messages, len(messages)), self._progress.reply_text])
 
     def of(self, messages: list[Any], end: int) -> str:
         """The digest of `messages[:end]`, which must stay as they are from now on. Any thread may ask."""
         progress = self._progress
         if progress.length > end:
-            progress = _Progress()
+            progress = self._start
         start, result, reply_text = progress
-        for message in self._transcript(messages[start:end]):
+        # A call through `call_tool` counts as the real one, which it becomes in a run's transcript.
+        for message in self._names.to_wire(self._names.restore(self._transcript(messages[start:end]))):
             if message.role != "assistant" and reply_text:
                 result, reply_text = digest([result, {"reply": reply_text}]), ""
             for content in message.contents:
@@ -112,7 +124,7 @@ def identity_as_given(dialect: Dialect[Any], given: list[Any], names: WireNames,
     calls = {at: each for at, piece in enumerate(pieces) if isinstance(each := piece.contents[0], FunctionCallContent)}
     if len(calls) < count:
         return None
-    scope = PortableDigest(list).of(pieces, max(calls) + 1)
+    scope = PortableDigest(list, names).of(pieces, max(calls) + 1)
     return CallIdentity(scope, [call.call_id for call in calls.values()][-count:])
 
 

@@ -7,18 +7,24 @@ from .._calls.conversation import JournalledConversation
 from .._calls.digests import digest
 from .._calls.policy import Policy
 from .._data.errors import JournalError
+from .._wire.names import WireNames
 from .._wire.plain_data import plain, transmissible
+from .continuation import WENT_ON_ELSEWHERE, Continuations
 from .dialect import Dialect
 from .history import CallIdentity, HistoryDigest
 
 
 class ReplyJournal:
-    """Finds a reply by the history before it, and by `settings`: whatever else makes a run another piece of work."""
+    """Finds a reply by the history before it, and by whatever else makes a run another piece of work."""
 
-    def __init__(self, policy: Policy, dialect: Dialect[Any], settings: list[Any]) -> None:
+    def __init__(
+        self, policy: Policy, dialect: Dialect[Any], names: WireNames, preamble: list[Any], output: Any
+    ) -> None:
+        """`preamble` is what the parameters hold of the history, and `output` the schema of a typed answer."""
         self._conversation = JournalledConversation(policy)
         self._dialect = dialect
-        self._settings = settings
+        self._settings = [*preamble, output] if output else preamble
+        self._continuations = Continuations(self._conversation, dialect, names, preamble, output)
         self._history = HistoryDigest()
         self._reply_key = ""
         """Where the current turn's reply is stored."""
@@ -37,12 +43,18 @@ class ReplyJournal:
         reply = copy.copy(self._dialect).read(plain(raw), messages)  # a broken reply must not be stored
         if not reply.messages and reply.finish_reason != "stop":
             return raw  # the history stays as it is, so resuming would meet this reply for ever
+        has_calls = bool(self._dialect.open_calls(reply.messages).calls)
+        makes_calls = has_calls and reply.finish_reason in ("stop", "pause")
         try:
-            return await self._conversation.put(self._reply_key, raw, is_async)
+            if key := await self._continuations.reply_key(messages, self._reply_key, makes_calls, is_async):
+                if key != self._reply_key:
+                    raw = await self._conversation.put(key, raw, is_async)
+                return await self._conversation.put(self._reply_key, raw, is_async)
         except JournalError:
-            if self._dialect.open_calls(reply.messages).calls:
+            if has_calls:
                 raise
             return raw  # it is an answer, which has been paid for
+        raise JournalError(WENT_ON_ELSEWHERE)
 
     async def has_round_failed(self, messages: list[Any], has_failed: bool, is_async: bool) -> bool:
         """The first verdict on the round that ends `messages`. A stored result has no exception to judge it by."""

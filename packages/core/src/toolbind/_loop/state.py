@@ -61,16 +61,15 @@ class LoopState(Generic[MessageT]):
         self._output = None if output is None else output_type(output)
         offer = Offer(self._toolset, hosted, options.strict, self._output.declaration if self._output else None)
         self.requests = RequestBuilder(dialect, offer, params, options)
-        self._settings = dialect.history_in(params)
-        if offer.output:
-            self._settings.append(offer.output.json_schema)
+        self._preamble = dialect.history_in(params)
         self._approvals = options.approvals or {}
         self._turns = self._earlier_turns = self._failed_rounds = self._invalid_outputs = 0
         self._rejection: str | None = None
         self._running: _RunningBatch | None = None
         self._first_batch: Batch | None = None
         """Every later batch shares its record of the writes that have timed out."""
-        self._scope = PortableDigest(dialect.transcript)
+        names = wire_names(self._toolset)
+        self._scope = PortableDigest(dialect.transcript, names)
         self._journal: ReplyJournal | None = None
         self._identity: CallIdentity | None = None
         """What the journal knows the open calls by, if it has been asked."""
@@ -78,7 +77,6 @@ class LoopState(Generic[MessageT]):
         self._observer = loop_observer.get()
         self.on_progress: Callable[[ToolProgress], object] | None = None
 
-        names = wire_names(self._toolset)
         self._reader = TranscriptReader(dialect.transcript, [names])
         self._reader.note_errors(
             each for message in given if isinstance(message, ChatMessage) for each in message.contents
@@ -93,7 +91,8 @@ class LoopState(Generic[MessageT]):
         if self._observer is not None:
             self._observer.on_start(self.run)
         if policy := self._toolset.registry.journalled():
-            self._journal = ReplyJournal(policy, self._dialect, self._settings)
+            output = self._output.declaration.json_schema if self._output else None
+            self._journal = ReplyJournal(policy, self._dialect, wire_names(self._toolset), self._preamble, output)
         should_ask = yield from self._resume()
         while should_ask:
             self.raise_if_cancelled()
