@@ -61,8 +61,8 @@ def ours(
 def floor(journal: Journal, turns: int, is_server: bool) -> Callable[[], None]:
     """The loop with no journal, whose tool runs the journal's statements itself.
 
-    A reply is looked for and stored, and each of two writes is claimed on disk and then finished. They run inside the
-    loop, since the work that follows a wait for the disk is slower too.
+    A reply is looked for, takes its point in the history and is stored, and each of two writes is claimed on disk and
+    then finished. They run inside the loop, since the work that follows a wait for the disk is slower too.
     """
     execute = journal.store.connections.run
     where = "WHERE conversation = ? AND key = ?"
@@ -73,6 +73,7 @@ def floor(journal: Journal, turns: int, is_server: bool) -> Callable[[], None]:
         key = os.urandom(16).hex()
         if invoice % 2 == 0:
             execute(f"SELECT value FROM toolbind_journal {where}", "floor", f"reply:{key}")
+            execute(insert, "floor", f"next:{key}", "next" * 25, is_durable=is_server)
             execute(insert, "floor", f"reply:{key}", "reply" * 100, is_durable=is_server)
         execute(insert, "floor", key, "call" * 25, is_durable=True)
         execute(f"UPDATE toolbind_journal SET value = 'paid' {where}", "floor", key, is_durable=is_server)

@@ -138,9 +138,13 @@ def calls_with_results(
     return pairs
 
 
+def may_be_tool_search(call: FunctionCallContent) -> bool:
+    return "search_tools" in call.name and _SEARCH_TOOLS.search(call.name) is not None
+
+
 def is_tool_search(call: FunctionCallContent, result: FunctionResultContent | None) -> bool:
     """Whether this is a searchable toolset's search. The result decides, since another tool may have that name."""
-    if result is None or result.is_error or not _SEARCH_TOOLS.search(call.name):
+    if result is None or result.is_error or not may_be_tool_search(call):
         return False
     return "parameters" in result.text or _NO_TOOL_FOUND in result.text
 

@@ -11,7 +11,7 @@ from toolbind import AIFunctionDeclaration, FunctionCallContent, FunctionResultC
 
 from .._data.contexts import ExpectedCalls, Injection, all_tools
 from .._data.metrics import BooleanMetric
-from .._data.transcripts import calls_with_results, is_tool_search
+from .._data.transcripts import calls_with_results, is_tool_search, may_be_tool_search
 from .._errors import EvaluationError
 from .._text import list_some, short_json
 from .base import Evaluator
@@ -105,12 +105,14 @@ class ToolCallMatch(Evaluator):
         return BooleanMetric(self.metric_names[0], passed, reason, metadata=metadata)
 
     def _calls_that_count(self, sample: Sample, expected: list[_Call]) -> list[FunctionCallContent]:
-        calls = []
-        for call, result in calls_with_results(sample.response.messages):
+        def counts(call: FunctionCallContent, result: FunctionResultContent | None) -> bool:
             if result is not None and self._has_failed and self._has_failed(result):
-                continue
-            if not is_tool_search(call, result) or any(name == call.name for name, _ in expected):
-                calls.append(call)
+                return False
+            return not is_tool_search(call, result) or any(name == call.name for name, _ in expected)
+
+        calls = sample.calls
+        if self._has_failed or any(map(may_be_tool_search, calls)):  # only then do the results matter
+            calls = [call for call, result in calls_with_results(sample.response.messages) if counts(call, result)]
         if self._is_ignored:
             calls = [call for call in calls if not self._is_ignored(call.name)]
         if injection := Injection.among(sample.contexts):
