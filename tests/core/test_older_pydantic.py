@@ -2,6 +2,7 @@
 
 import collections
 import datetime as dt
+from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Generic, NamedTuple, TypeVar
 
@@ -9,6 +10,7 @@ import pytest
 from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, computed_field
 
 from core.support import SECRET, read, refusal, shown
+from toolbind import ai_function
 
 T = TypeVar("T")
 
@@ -94,3 +96,13 @@ def test_arguments_are_read_by_the_same_rules(hint, text, expected):
 )
 def test_guesses_are_refused(hint, text):
     assert "value" in refusal(hint, text)
+
+
+def test_a_decimal_has_one_schema_which_its_results_fit():
+    @ai_function
+    def rounded(amount: Annotated[Decimal, Field(decimal_places=2)]) -> Decimal:
+        return amount.normalize()
+
+    assert rounded.invoke({"amount": "1000"}) == "1E+3"
+    assert rounded.return_json_schema == {"type": "string"}
+    assert rounded.json_schema["properties"]["amount"]["anyOf"][1]["pattern"] == "^-?[0-9]+([.][0-9]+)?$"

@@ -138,10 +138,12 @@ class SchemaGenerator(GenerateJsonSchema):
         return data
 
     def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        # pydantic 2.12 has a pattern of its own, with lookaheads, which a result such as "1E+3" doesn't fit.
         result = super().decimal_schema(schema)
+        result.pop("pattern", None)
         for option in result.get("anyOf", ()):
             if option["type"] == "string":
-                option.setdefault("pattern", "^-?[0-9]+([.][0-9]+)?$")
+                option["pattern"] = "^-?[0-9]+([.][0-9]+)?$"
         return result
 
     def enum_schema(self, schema: Any) -> dict[str, Any]:
