@@ -15,6 +15,7 @@ from .._types.forward_refs import resolve
 from .._types.hints import map_arguments, replace_iterables, substituted, unalias, union_of
 from .._types.nodes import Graph, Node, fields_of, instance_class, is_record
 from .._types.unresolved import placeholder, with_placeholders
+from .protocols import Records, as_typed_dict, names_attributes
 from .values import is_sqlalchemy_row
 
 UNREADABLE = placeholder("that pydantic can't read")
@@ -29,15 +30,18 @@ def is_record_type(cls: Any) -> bool:
     return any(hasattr(cls, mark) for mark in _RECORD_MARKS)
 
 
-def with_plain_containers(hint: Any) -> Any:
-    """`hint`, with each container that pydantic can't see into as the list or dict that it is written as."""
-    return _plain_containers(replace_iterables(hint, lambda origin, item: GenericAlias(list, item)))
+def with_plain_containers(hint: Any, records: Records | None = None) -> Any:
+    """`hint`, with each container or protocol that pydantic can't see into as what it is written as."""
+    as_lists = replace_iterables(hint, lambda origin, item: GenericAlias(list, item))
+    return _plain_containers(as_lists, {} if records is None else records)
 
 
-def _plain_containers(hint: Any) -> Any:
-    hint = map_arguments(_with_bounds(hint), _plain_containers)
+def _plain_containers(hint: Any, records: Records) -> Any:
+    hint = map_arguments(_with_bounds(hint), lambda argument: _plain_containers(argument, records))
     meant = unalias(hint)
     origin, args = get_origin(meant) or meant, get_args(meant)
+    if names_attributes(origin):
+        return as_typed_dict(meant, records, lambda attribute: with_plain_containers(attribute, records))
     if not isinstance(origin, type) or origin in _DESCRIBED_WELL or not hasattr(origin, "__iter__"):
         return hint
     if is_sqlalchemy_row(origin):
@@ -135,7 +139,7 @@ def _bounds_in(hint: Any) -> list[Any]:
 
 
 def _is_opaque_container(node: Node) -> bool:
-    return node["type"] == "is-instance" and hasattr(node["cls"], "__iter__")
+    return node["type"] == "is-instance" and (hasattr(node["cls"], "__iter__") or names_attributes(node["cls"]))
 
 
 def _annotated_fields(graph: Graph, record: Node, annotation: Any) -> list[tuple[Node, Any]]:

@@ -12,7 +12,7 @@ from .._types.kinds import Shape
 from .._types.nodes import ANY, SECRET_MASK, Graph, Node, arms, class_of, converter_of, is_record, item_schema, shape_of
 from .._types.options import SerializerOptions
 from .._types.unresolved import Placeholder
-from .containers import is_written_as_any
+from .containers import UNREADABLE, is_written_as_any
 from .conversion import mismatch_error
 from .exact import ExactWriter
 from .fitting import ArmChooser
@@ -262,6 +262,11 @@ class DeclaredTypeWriter:
         is_container = unresolved.container() and (is_collection(value) or is_mapping(value))
         if self._own.is_leaf(value) or is_plain_list or is_container:
             return self._own.write(value)
+        if unresolved is UNREADABLE:
+            raise ResultError(
+                f"pydantic can't read the declared type, so nothing says which parts of a {type(value).__qualname__} "
+                "may be shown. Check the types of its fields. A Protocol among them needs @runtime_checkable."
+            )
         raise ResultError(
             f"The return type {unresolved.__name__} can't be resolved, so nothing says which parts of a "
             f"{type(value).__qualname__} may be shown. Import it at run time, outside `if TYPE_CHECKING:`."

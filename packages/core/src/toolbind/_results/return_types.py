@@ -5,7 +5,8 @@ from typing import Any, get_args, get_origin
 from .._types.hints import map_arguments, unalias
 from .._types.type_schema import TypeSchema, describe
 from .._types.unresolved import with_placeholders
-from .containers import UNREADABLE, is_record_type, recover_containers
+from .containers import UNREADABLE, is_record_type, recover_containers, with_plain_containers
+from .protocols import names_attributes
 
 
 def describe_result(hint: Any) -> TypeSchema:
@@ -29,6 +30,8 @@ def _readable(hint: Any) -> Any:
     hint = unalias(hint)
     if is_record_type(get_origin(hint) or hint):
         return UNREADABLE
+    if names_attributes(get_origin(hint) or hint):
+        return _readable(with_plain_containers(hint))
     if get_args(hint):
         return map_arguments(hint, _readable)
     return Any

@@ -191,7 +191,7 @@ class OwnTypeWriter:
         if arguments:
             is_plain_generic = issubclass(base, Mapping) or not hasattr(base, "__class_getitem__")
             hint = GenericAlias(base, arguments) if is_plain_generic else base[arguments]
-        return self._writer(with_plain_containers(hint), is_allow_list=True).write
+        return self._writer(hint, is_allow_list=True).write
 
     def _list_of(self, cls: Any) -> DeclaredTypeWriter:
         return self._writer(GenericAlias(list, cls), is_allow_list=False)
@@ -200,7 +200,8 @@ class OwnTypeWriter:
         if (writer := self._types.get((hint, is_allow_list))) is None:
             if len(self._types) > _MAX_CLASSES:
                 self._types.clear()
-            writer = self._types[hint, is_allow_list] = DeclaredTypeWriter(describe_result(hint), self, is_allow_list)
+            graph = describe_result(with_plain_containers(hint) if is_allow_list else hint)
+            writer = self._types[hint, is_allow_list] = DeclaredTypeWriter(graph, self, is_allow_list)
         return writer
 
 
