@@ -1,7 +1,7 @@
 """Parameters that another framework would fill in, or that a decorator adds, never fall to the model."""
 
 import dataclasses
-from typing import Annotated
+from typing import Annotated, ParamSpec
 
 import agents
 import fastapi
@@ -17,7 +17,7 @@ from langchain_core.tools import InjectedToolArg
 from langsmith import traceable
 from mcp.server import mcpserver
 
-from core.support import taking
+from core.support import logged, taking
 from toolbind import ArgumentError, BindingError, DefinitionError, FromContext, ai_function
 
 MARKERS = [
@@ -127,3 +127,66 @@ def test_a_typer_option_is_no_default():
     with pytest.raises(DefinitionError, match="'force'.*Annotated"):
         ai_function(as_default)
     assert ai_function(annotated).invoke() is False
+
+
+def closure(function):
+    def wrapper(*args, **kwargs):
+        return function(*args, **kwargs)
+
+    wrapper.__name__, wrapper.__doc__ = getattr(function, "__name__", "wrapper"), function.__doc__
+    return wrapper
+
+
+def typed_closure(function):
+    async def wrapper(*args: P.args, **kwargs: P.kwargs):
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+class Counted:
+    def __init__(self, function):
+        self._function = function
+
+    def __call__(self, *args, **kwargs):
+        return self._function(*args, **kwargs)
+
+
+P = ParamSpec("P")
+OPAQUE = [closure, typed_closure, Counted, lambda f: logged(closure(Counted(logged(f))))]
+
+
+@dataclasses.dataclass
+class Public:
+    name: str
+
+
+@pytest.mark.parametrize("decorate", OPAQUE)
+def test_a_decorator_without_wraps_is_refused_where_it_would_leak(decorate):
+    def orders(status: str, tenant: "FromContext[str]") -> str:
+        return tenant
+
+    def users() -> list[Public]:
+        return []
+
+    with pytest.raises(
+        DefinitionError, match=r"wraps orders and hides the trusted parameter 'tenant'.*functools.wraps"
+    ):
+        ai_function(decorate(orders), name="tool")
+    with pytest.raises(DefinitionError, match="wraps users and hides the return type"):
+        ai_function(decorate(users), name="tool")
+    assert list(ai_function(logged(orders)).json_schema["properties"]) == ["status"]
+
+
+def test_a_decorator_without_wraps_works_where_it_protects_nothing():
+    def double(n: int) -> int:
+        return 2 * n
+
+    def first() -> Public:
+        return Public("ann")
+
+    def typed(*args: int, **kwargs: str) -> str:
+        return first().name
+
+    assert ai_function(closure(double)).invoke({"n": 2}) == 4
+    assert ai_function(typed).invoke() == "ann"

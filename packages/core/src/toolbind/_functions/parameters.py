@@ -61,7 +61,7 @@ class Parameter:
 
         hint = Any if declared.annotation is EMPTY else declared.annotation
         self.bare_hint, metadata = unwrap_hint(hint)
-        self.origin = _origin_of(self.bare_hint, metadata)
+        self.origin = origin_of(self.bare_hint, metadata)
         if foreign_marker(self.default):  # it means nothing to the function, so it is never passed
             self.default = EMPTY
         elif isinstance(self.default, FieldInfo):
@@ -152,7 +152,8 @@ class Parameter:
         return self.make_default({})
 
 
-def _origin_of(bare_hint: Any, metadata: list[Any]) -> Origin:
+def origin_of(bare_hint: Any, metadata: list[Any]) -> Origin:
+    """Where the value of a parameter with this annotation comes from."""
     for marker, origin in _BY_MARKER:
         for item in metadata:
             if item is marker:

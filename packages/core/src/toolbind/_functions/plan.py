@@ -21,6 +21,7 @@ from .._types.type_schema import describe
 from .binding import FROM_CONTEXT, AIFunctionArguments, ParameterBinding
 from .docstrings import read_docstring
 from .invocation import ParameterInfo, factory_may_vary
+from .opaque_decorators import refuse_opaque_decorator, takes_any_keyword
 from .options import DEFAULT_SERIALIZER_OPTIONS, Options
 from .parameters import EMPTY, Origin, Parameter, description_in, expand
 from .schemas import ModelParameter, check_handler, parameters_schema, validation_graph
@@ -55,6 +56,8 @@ class Plan:
         signature, self._hidden = source.signature()
         self._returns = signature.return_annotation
         self._parameters = self._read_parameters(signature)
+        if self._given_schema is None and any(map(takes_any_keyword, self._parameters)):
+            refuse_opaque_decorator(source)
         hook = options.get("configure_parameter_binding")
         for parameter in self._parameters:
             if hook and parameter.name not in bindings:

@@ -61,7 +61,7 @@ class Source:
     """Reads a callable's signature and docs. With `is_method`, its first parameter is given by an instance."""
 
     def __init__(self, function: Any, is_method: bool = False, owner: type | None = None) -> None:
-        self._callable, self.is_method = function, is_method
+        self.callable, self.is_method = function, is_method
         self._layers = list(layers(function))
         self.function = self._layers[-1]
         owner = _bound_class(self._layers) or owner
@@ -96,7 +96,7 @@ class Source:
     def signature(self) -> tuple[inspect.Signature, set[str]]:
         """The parameters that are still open, and the names of those that are not."""
         function = inspect.unwrap(
-            self._callable,
+            self.callable,
             stop=lambda f: (
                 isinstance(f, functools.partial) or inspect.ismethod(f) or "__signature__" in getattr(f, "__dict__", ())
             ),
