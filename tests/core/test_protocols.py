@@ -1,6 +1,7 @@
 """A `Protocol` that names attributes is an allow-list, as a model is."""
 
 import dataclasses
+import functools
 import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, ClassVar, Protocol, Self, TypeVar, runtime_checkable
@@ -34,6 +35,11 @@ class ReadOnly(Protocol):
     def name(self) -> str: ...
 
     def password(self) -> str: ...
+
+
+class Cached(Protocol):
+    @functools.cached_property
+    def name(self) -> str: ...
 
 
 class Holds(Protocol[T]):
@@ -81,7 +87,7 @@ Alias = TypeAliasType("Alias", Named)
 
 @pytest.mark.parametrize("user", USERS, ids=lambda user: type(user).__name__)
 @pytest.mark.parametrize(
-    "hint", [Named, Checked, ReadOnly, Named | None, Named | str, Annotated[Named, "x"], Bound, Alias]
+    "hint", [Named, Checked, ReadOnly, Cached, Named | None, Named | str, Annotated[Named, "x"], Bound, Alias]
 )
 def test_only_its_attributes_go_out(hint, user):
     assert shown(user, hint) == ANN

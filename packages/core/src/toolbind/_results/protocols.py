@@ -1,6 +1,7 @@
 """A `Protocol` that has attributes or properties, as the typed dict that it is written as."""
 
 import collections.abc as abc
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
@@ -49,8 +50,10 @@ def _attributes(cls: type) -> dict[str, Any]:
     """The type of each public attribute and property, but for class variables and callables."""
     hints = _hints_of(cls, cls)
     for name in sorted(get_protocol_members(cls)):
-        if isinstance(member := inspect.getattr_static(cls, name, None), property):
-            hints[name] = _hints_of(member.fget, cls).get("return", Any)
+        member = inspect.getattr_static(cls, name, None)
+        if isinstance(member, property | functools.cached_property):
+            getter = member.fget if isinstance(member, property) else member.func
+            hints[name] = _hints_of(getter, cls).get("return", Any)
     return {name: hint for name, hint in hints.items() if not name.startswith("_") and _is_data(hint)}
 
 
