@@ -50,6 +50,14 @@ def test_a_run_is_replayed_with_its_decision(stored, api):
     assert [(entry.name, entry.state) for entry in journal.calls(api)] == [("pay", "finished")]
 
 
+@pytest.mark.parametrize("api", ["chat", "anthropic"])
+def test_a_call_through_search_keeps_its_key(stored, api):
+    journal, tools = stored
+    run = LOOPS[api](tools.searchable().scoped(conversation=f"{api} search"))
+    assert run.text == "Paid."
+    assert [entry.result.text for entry in journal.calls(f"{api} search")] == ["paid 5"]
+
+
 def test_a_call_gives_its_stored_content(stored):
     _, tools = stored
     (result,) = tools.scoped(conversation="calls").call([FunctionCallContent("1", "receipt", "{}")])

@@ -9,7 +9,7 @@ from .._calls.conversation import JournalledConversation
 from .._calls.digests import digest
 from .._wire.names import WireNames
 from .dialect import Dialect
-from .history import PortableDigest, end_of_calls
+from .history import PortableDigest, end_of_calls, with_real_calls
 
 WENT_ON_ELSEWHERE = (
     "This conversation has already gone on from these messages with another provider, and made calls there. "
@@ -26,7 +26,7 @@ class Continuations:
     ) -> None:
         """`preamble` is what the parameters hold of the history, and `output` the schema of a typed answer."""
         self._conversation, self._dialect = conversation, dialect
-        self._portable = PortableDigest(dialect.transcript, names, _parts_of(preamble))
+        self._portable = PortableDigest(with_real_calls(dialect.transcript, names), _parts_of(preamble))
         self._settings = [output, dialect.state()]
 
     async def reply_key(self, messages: list[Any], own_key: str, makes_calls: bool, is_async: bool) -> str | None:

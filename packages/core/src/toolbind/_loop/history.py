@@ -21,6 +21,8 @@ from .._wire.plain_data import plain
 from .dialect import CALL_REFUSED, Dialect
 from .output import TRY_AGAIN
 
+Transcript = Callable[[list[Any]], list[ChatMessage]]
+
 
 class HistoryDigest:
     """The digest of a history that only grows. Each message is read once."""
@@ -47,11 +49,9 @@ class _Progress(NamedTuple):
 class PortableDigest:
     """A digest of what was said and done, which stays the same when the history moves to another provider."""
 
-    def __init__(
-        self, transcript: Callable[[list[Any]], list[ChatMessage]], names: WireNames, preamble: Iterable[Any] = ()
-    ) -> None:
+    def __init__(self, transcript: Transcript, preamble: Iterable[Any] = ()) -> None:
         """The texts in `preamble` count as a system message before the history."""
-        self._transcript, self._names = transcript, names
+        self._transcript = transcript
         first = ""
         for part in preamble:
             first = digest([first, part])
@@ -67,8 +67,7 @@ class PortableDigest:
         if progress.length > end:
             progress = self._start
         start, result, reply_text = progress
-        # A call through `call_tool` counts as the real one, which it becomes in a run's transcript.
-        for message in self._names.to_wire(self._names.restore(self._transcript(messages[start:end]))):
+        for message in self._transcript(messages[start:end]):
             if message.role != "assistant" and reply_text:
                 result, reply_text = digest([result, {"reply": reply_text}]), ""
             for content in message.contents:
@@ -78,6 +77,11 @@ class PortableDigest:
                     result = digest([result, _portable_part(content)])
         self._progress = _Progress(end, result, reply_text)
         return result
+
+
+def with_real_calls(transcript: Transcript, names: WireNames) -> Transcript:
+    """Reads calls as they come back from a run's transcript, where one through `call_tool` has become the real one."""
+    return lambda messages: names.to_wire(names.restore(transcript(messages)))
 
 
 def _portable_part(content: AIContent) -> Any:
@@ -124,7 +128,7 @@ def identity_as_given(dialect: Dialect[Any], given: list[Any], names: WireNames,
     calls = {at: each for at, piece in enumerate(pieces) if isinstance(each := piece.contents[0], FunctionCallContent)}
     if len(calls) < count:
         return None
-    scope = PortableDigest(list, names).of(pieces, max(calls) + 1)
+    scope = PortableDigest(list).of(pieces, max(calls) + 1)
     return CallIdentity(scope, [call.call_id for call in calls.values()][-count:])
 
 

@@ -62,19 +62,19 @@ class ReplyJournal:
         verdict = await self._conversation.put(f"round:{key}", {"failed": has_failed}, is_async)
         return bool(verdict["failed"])
 
-    async def identify_new(self, identity: CallIdentity, is_async: bool) -> CallIdentity:
-        """The identity of the latest reply's calls, set apart if equal ones came under other settings.
+    async def identify_new(self, identity: CallIdentity, own: CallIdentity, is_async: bool) -> CallIdentity:
+        """What the latest reply's calls are known by: the first `own` that was stored for their `identity`.
 
+        They are set apart if equal ones came under other settings.
         The settings aren't simply a part of every key: resuming under a newer system prompt would run a call again.
         """
         origin = digest([self._settings, self._server_state])
-        record = identity._asdict() | {"origin": origin}
+        record = own._asdict() | {"origin": origin}
         first = await self._conversation.put(_calls_key(identity), record, is_async)
         if first.get("origin", origin) == origin:
             return CallIdentity(first["scope"], first["ids"])
-        apart = identity._replace(scope=digest([identity.scope, origin]))
-        await self._conversation.put(self._key_if_apart(identity), apart._asdict(), is_async)
-        return apart
+        apart = own._replace(scope=digest([own.scope, origin]))
+        return CallIdentity(**await self._conversation.put(self._key_if_apart(identity), apart._asdict(), is_async))
 
     async def identify_resumed(self, identity: CallIdentity, as_given: CallIdentity, is_async: bool) -> CallIdentity:
         """The identity that waiting calls had when they were made, perhaps on another provider."""

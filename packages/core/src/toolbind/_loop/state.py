@@ -19,7 +19,7 @@ from .answer import for_caller
 from .conversion import TranscriptReader, history_of
 from .decisions import decided_calls, hosted_positions, last_calls, repeat_suffix
 from .dialect import Dialect, MessageT, Offer, OpenCalls, Params
-from .history import CallIdentity, PortableDigest, end_of_calls, identity_as_given, last_turn
+from .history import CallIdentity, PortableDigest, end_of_calls, identity_as_given, last_turn, with_real_calls
 from .observer import loop_observer
 from .options import LoopOptions
 from .output import InvalidOutput, output_type
@@ -69,7 +69,10 @@ class LoopState(Generic[MessageT]):
         self._first_batch: Batch | None = None
         """Every later batch shares its record of the writes that have timed out."""
         names = wire_names(self._toolset)
-        self._scope = PortableDigest(dialect.transcript, names)
+        self._scope = PortableDigest(dialect.transcript)
+        """What the calls' keys are made from."""
+        self._transcript_scope = PortableDigest(with_real_calls(dialect.transcript, names))
+        """What a journal looks calls up by, so that it finds them from the run's transcript too."""
         self._journal: ReplyJournal | None = None
         self._identity: CallIdentity | None = None
         """What the journal knows the open calls by, if it has been asked."""
@@ -168,8 +171,7 @@ class LoopState(Generic[MessageT]):
             return False
         self.raise_if_cancelled()
         if len(open_calls.answered) < len(calls):
-            # Otherwise the messages alone say what the calls are, now and on resuming.
-            if self._journal and (self._dialect.history_params or self._is_converted):
+            if self._journal:
                 yield AwaitWork(functools.partial(self._identify, self._journal, open_calls, True))
                 calls, open_calls = self._read_open_calls()
             return (yield from self._answer(calls, open_calls))
@@ -258,14 +260,19 @@ class LoopState(Generic[MessageT]):
 
     async def _identify(self, journal: ReplyJournal, open_calls: OpenCalls, is_new: bool, is_async: bool) -> None:
         """Look up what the journal knows the open calls by. `is_new` calls were just made, and others are resumed."""
-        identity = CallIdentity(self._scope_of(self.run.messages), [call.call_id for call in open_calls.calls])
+        messages, ids = self.run.messages, [call.call_id for call in open_calls.calls]
+        end = end_of_calls(self._dialect, messages)
+        own = CallIdentity(self._scope.of(messages, end), ids)
+        identity = CallIdentity(self._transcript_scope.of(messages, end), ids)
         if is_new:
-            self._identity = await journal.identify_new(identity, is_async)
+            # Otherwise the messages alone say what the calls are, now and on resuming.
+            if self._dialect.history_params or self._is_converted or own != identity:
+                self._identity = await journal.identify_new(identity, own, is_async)
             return
         as_given = None
         if self._is_converted:
             as_given = identity_as_given(self._dialect, self._given, wire_names(self._toolset), len(open_calls.calls))
-        self._identity = await journal.identify_resumed(identity, as_given or identity, is_async)
+        self._identity = await journal.identify_resumed(identity, as_given or own, is_async)
 
     def _decided_calls(self, calls: list[FunctionCallContent]) -> list[FunctionCallContent] | None:
         if not self._approvals:
