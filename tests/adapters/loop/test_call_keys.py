@@ -1,5 +1,7 @@
 """A journal tells calls apart by all that came before them, and knows each again wherever it is resumed."""
 
+import importlib
+
 import pytest
 
 from apis import ANTHROPIC, CHAT, GEMINI, RESPONSES, question
@@ -67,6 +69,16 @@ def test_resuming_under_a_newer_system_prompt_repeats_no_call(api, name, journal
         assert api.results(run.messages) == ["paid 5"]
     run, _ = CHAT.run(["Done."], journalled, paused.transcript)
     assert (CHAT.results(run.messages), ran) == (["paid 5"], [5])
+
+
+@pytest.mark.parametrize(("api", "name"), PARAMETERS[1:3], ids=str)
+def test_a_system_prompt_that_is_omitted_is_the_same_in_any_process(api, name, journalled, ran):
+    sdk = importlib.import_module("anthropic" if api is ANTHROPIC else "openai")
+    here, elsewhere = sdk.Omit(), sdk.Omit()
+    api.run([("note", {"text": "a"}), "Done."], journalled, **{name: here})
+    for options in ({name: elsewhere}, {}):
+        assert api.run([], journalled, **options)[0].text == "Done."
+    assert ran == ["a"]
 
 
 AUDIO = {"type": "input_audio", "input_audio": {"data": "UklGRg==", "format": "wav"}}

@@ -138,7 +138,9 @@ class Dialect(ABC, Generic[MessageT]):
 
     def history_in(self, params: Params) -> list[Any]:
         """What the `history_params` hold of the conversation. Override it where that is only a part of one."""
-        return [params.get(name) for name in self.history_params]
+        values = map(params.get, self.history_params)
+        # An SDK's `omit` would go into a journal's keys by its address in memory.
+        return [None if type(value).__name__ == "Omit" else value for value in values]
 
     def adapt_to(self, error: Exception) -> bool:
         """Learn from a refused request. Return True to have it rebuilt and sent again, once for each change."""
