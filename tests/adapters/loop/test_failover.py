@@ -5,24 +5,39 @@ import itertools
 
 import pytest
 
-from apis import ANTHROPIC, APIS, CHAT, RESPONSES, question
-from toolbind import ChatMessage, FunctionCallContent, Journal, RunError, Toolset, ai_function
+from apis import ANTHROPIC, APIS, CHAT, GEMINI, RESPONSES, question
+from toolbind import (
+    AIFunctionDeclaration,
+    ChatMessage,
+    DataContent,
+    FunctionCallContent,
+    FunctionResultContent,
+    Journal,
+    RunError,
+    TextContent,
+    Toolset,
+    UriContent,
+    ai_function,
+)
 
 PAIRS = list(itertools.permutations(APIS, 2))
 OPENING = [ChatMessage("system", "Be brief."), ChatMessage("user", "Go.")]
 
 
 @pytest.fixture
-def tools(ran, tmp_path):
+def journal(tmp_path):
+    with Journal(tmp_path / "calls.db") as journal:
+        yield journal
+
+
+@pytest.fixture
+def tools(ran, journal):
     def pay(amount: int) -> str:
         ran.append(amount)
         return "paid"
 
-    journal = Journal(tmp_path / "calls.db")
-    yield Toolset([pay, ai_function(pay, name="wire", requires_approval=True)], journal=journal).scoped(
-        conversation="c"
-    )
-    journal.close()
+    wire = ai_function(pay, name="wire", requires_approval=True)
+    return Toolset([pay, wire], journal=journal).scoped(conversation="c")
 
 
 def pay(amount, call_id=None):
@@ -49,6 +64,121 @@ def test_a_redelivery_takes_the_same_way(first, second, recovered, tools, ran):
     assert "another provider" in str(refusal)
     run, requests = second.run([], tools, refusal.run.transcript)
     assert (run.text, requests, ran) == ("Done.", [], [1, 2])
+
+
+def assert_paid_once(first, second, tools, ran, opening, replies, **options):
+    """`first` fails after `replies`, `second` pays, and the job is delivered again."""
+    outage = failed(first, [*replies, 500], tools, opening, **options)
+    second.run([pay(2), "Done."], tools, outage.run.transcript)
+    refusal = failed(first, [pay(2, "again"), "Done."], tools, opening, **options)
+    run, requests = second.run([], tools, refusal.run.transcript)
+    assert (run.text, requests, ran) == ("Done.", [], [2])
+
+
+PNG = DataContent(b"\x89PNG one", "image/png", "one.png")
+FILES = [
+    PNG,
+    DataContent(b"GIF89a", "image/gif"),
+    DataContent(b"RIFF", "audio/mpeg", "call.mp3"),
+    DataContent(b"film", "video/mp4"),
+    UriContent("https://example.test/a.pdf", "application/pdf"),
+    UriContent("https://example.test/a.png", "image/png"),
+    UriContent("gs://bucket/a.png", "image/png"),
+]
+
+
+@pytest.mark.parametrize(("first", "second"), PAIRS, ids=repr)
+def test_a_change_is_noticed_whatever_files_each_provider_takes(first, second, tools, ran):
+    tools += Toolset([ai_function(lambda: [*FILES, TextContent("Here.")], name="files")])
+    opening = [ChatMessage("system", ["Be brief.", "Be kind."]), ChatMessage("user", ["Go.", *FILES])]
+    assert_paid_once(first, second, tools, ran, opening, [("files", {})])
+    assert "another provider" in str(failed(second, [pay(2, "again")], tools, opening))
+
+
+DOCUMENT = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": "Pay 2."}}
+CITED = {"role": "assistant", "content": [{"type": "text", "text": text} for text in ("It says ", "2", " euros.")]}
+DRAWN = {"role": "model", "parts": [{"inline_data": {"mime_type": "image/png", "data": PNG.base64}}]}
+OWN_FORMS = {
+    "an upload": (CHAT, question([{"type": "text", "text": "Go."}, {"type": "file", "file": {"file_id": "f"}}]), {}),
+    "a document": (ANTHROPIC, question([DOCUMENT]), {}),
+    "a reply in parts": (ANTHROPIC, [*question(), CITED, *question()], {}),
+    "a reply with a file": (GEMINI, [*GEMINI.question(), DRAWN, *GEMINI.question()], {}),
+    "the server's state": (RESPONSES, question(), {"previous_response_id": "earlier"}),
+}
+
+
+@pytest.mark.parametrize(("first", "opening", "options"), OWN_FORMS.values(), ids=list(OWN_FORMS))
+def test_a_change_is_noticed_in_a_history_that_only_one_provider_can_hold(first, opening, options, tools, ran):
+    assert_paid_once(first, RESPONSES if first is CHAT else CHAT, tools, ran, opening, [], **options)
+
+
+def test_other_files_are_other_work(tools, ran):
+    for number, (api, data) in enumerate([(CHAT, b"one"), (CHAT, b"two"), (GEMINI, b"three")]):
+        api.run([pay(number), "Done."], tools, [ChatMessage("user", ["Go.", DataContent(data, "audio/wav")])])
+    assert ran == [0, 1, 2]
+
+
+@pytest.mark.parametrize("api", [CHAT, RESPONSES, ANTHROPIC], ids=repr)
+def test_another_server_of_one_api_may_take_over_before_the_first_call(api, tools, ran):
+    opening = question([{"type": "input_text" if api is RESPONSES else "text", "text": "Go."}])
+    api.run([pay(1), "Done."], tools, failed(api, [500], tools, opening).run.transcript)
+    run, _ = api.run([pay(1, "again"), "Done."], tools, opening)
+    assert (run.text, ran) == ("Done.", [1])
+
+
+def test_another_server_of_one_api_may_shorten_an_id(tools, ran):
+    outage = failed(CHAT, [pay(1, "chatcmpl-tool-" + "0" * 32), 500], tools, OPENING)
+    CHAT.run([pay(2), "Done."], tools, outage.run.transcript)
+    run, _ = CHAT.run([pay(2, "again"), "Done."], tools, OPENING)
+    assert (run.text, ran) == ("Done.", [1, 2])
+
+
+def test_the_same_words_from_another_user_are_other_work(tools, ran):
+    for number, name in enumerate(["ann", "bob"]):
+        CHAT.run([pay(number), "Done."], tools, [{"role": "user", "name": name, "content": "Pay my share."}])
+    assert ran == [0, 1]
+
+
+def test_another_answer_to_a_hosted_call_is_other_work(tools, ran):
+    operation = {"type": "delete_file", "path": "a.txt"}
+    call = {"type": "apply_patch_call", "id": "a", "call_id": "patch", "status": "completed", "operation": operation}
+    reply = RESPONSES.whole("I will delete it.")
+    paused, _ = RESPONSES.run([reply | {"output": [*reply["output"], call]}], tools)
+    for number, status in enumerate(["failed", "completed"]):
+        answer = {"type": "apply_patch_call_output", "call_id": "patch", "status": status}
+        RESPONSES.run([pay(number), "Done."], tools, [*paused.messages, answer])
+    assert ran == [0, 1]
+
+
+@pytest.mark.parametrize("api", APIS, ids=repr)
+def test_other_words_beside_the_same_file_are_other_work(api, tools, ran):
+    tools = [tools, AIFunctionDeclaration("look", "Look.")]
+    paused, _ = api.run([("look", {})], tools)
+    for number, text in enumerate(["Pay 0.", "Pay 1."]):
+        answer = ChatMessage("tool", FunctionResultContent(paused.calls[0].call_id, [TextContent(text), PNG]))
+        api.run([pay(number), "Done."], tools, [*paused.messages, answer])
+    assert ran == [0, 1]
+
+
+@pytest.mark.parametrize(("first", "second"), PAIRS, ids=repr)
+def test_a_history_is_the_same_after_another_provider_has_failed_on_it(first, second, tools, ran):
+    tools += Toolset([ai_function(lambda: [TextContent("Here."), PNG], name="look")])
+    outage = failed(first, [("look", {}), 500], tools, OPENING)
+    first.run([pay(1), "Done."], tools, failed(second, [500], tools, outage.run.transcript).run.transcript)
+    run, _ = first.run([pay(1, "again"), "Done."], tools, OPENING)
+    assert (run.text, ran) == ("Done.", [1])
+
+
+@pytest.mark.parametrize("is_searchable", [False, True])
+def test_a_run_that_can_only_read_may_start_again_anywhere(is_searchable, journal, tools, ran):
+    look = ai_function(lambda: "seen", name="look", read_only=True)
+    reads = Toolset([look], journal=journal).scoped(conversation="c")
+    if is_searchable:
+        reads = reads.searchable()
+    failed(CHAT, [("look", {}), 500], reads, OPENING)
+    RESPONSES.run([pay(1), "Done."], tools, OPENING)
+    run, _ = ANTHROPIC.run([("look", {}), "Seen."], reads, OPENING)
+    assert (run.text, ran) == ("Seen.", [1])
 
 
 def test_a_fallback_cant_start_again_from_the_first_messages(tools, ran):

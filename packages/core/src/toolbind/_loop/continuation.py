@@ -7,9 +7,11 @@ from typing import Any
 
 from .._calls.conversation import JournalledConversation
 from .._calls.digests import digest
-from .._wire.names import WireNames
+from .._data.content import FunctionResultContent, TextContent, UnknownContent
+from .._data.messages import ChatMessage
+from .._wire.plain_data import FILE_FOLLOWS, hashed_id
 from .dialect import Dialect
-from .history import PortableDigest, end_of_calls, with_real_calls
+from .history import OutlineDigest, PortableDigest, Transcript, end_of_calls
 
 WENT_ON_ELSEWHERE = (
     "This conversation has already gone on from these messages with another provider, and made calls there. "
@@ -22,32 +24,85 @@ class Continuations:
     """Records which reply first went on with calls from each point of a history, in whatever format."""
 
     def __init__(
-        self, conversation: JournalledConversation, dialect: Dialect[Any], names: WireNames, preamble: Any, output: Any
+        self,
+        conversation: JournalledConversation,
+        dialect: Dialect[Any],
+        transcript: Transcript,
+        preamble: Any,
+        output: Any,
+        is_transcript: bool,
     ) -> None:
-        """`preamble` is what the parameters hold of the history, and `output` the schema of a typed answer."""
-        self._conversation, self._dialect = conversation, dialect
-        self._portable = PortableDigest(with_real_calls(dialect.transcript, names), _parts_of(preamble))
-        self._settings = [output, dialect.state()]
+        """`preamble` and `output` are the reply journal's. With `is_transcript`, the run got only `ChatMessage`s."""
+        self._conversation, self._dialect, self._is_transcript = conversation, dialect, is_transcript
+        prompt = _parts_of(preamble)
+        self._portable = PortableDigest(transcript, prompt)
+        self._outline = OutlineDigest(transcript, ["\n".join(map(str, prompt))] if prompt else [])
+        self._output, self._state = output, dialect.state()
 
     async def reply_key(self, messages: list[Any], own_key: str, makes_calls: bool, is_async: bool) -> str | None:
         """The key of the reply that is to follow `messages`, or None if another API has gone on from them.
 
         A new reply that makes calls takes the point for `own_key`, if it is the first.
         """
-        key = f"next:{digest([self._portable.of_all(messages), self._settings])}"
-        end = end_of_calls(self._dialect, messages)
-        last_ids = [call.call_id for call in self._dialect.open_calls(messages[end - 1 : end]).calls]
-        ours = {"api": type(self._dialect).__name__, "ids": last_ids, "reply": own_key}
-        if makes_calls:
-            first = await self._conversation.put(key, ours, is_async)
-        else:
-            first = await self._conversation.get(key, is_async) or ours
-        if first["api"] != ours["api"]:
+
+        async def first_at(point: str, record: dict[str, Any]) -> Any:
+            if makes_calls:
+                return await self._conversation.put(point, record, is_async)
+            return await self._conversation.get(point, is_async) or record
+
+        api = type(self._dialect).__name__
+        point = _point(self._portable.of_all(messages), self._output, self._state)
+        # Another API may see no more than this of the history. It is too little to share a reply by.
+        outline = _point(self._outline.of_all(messages), self._output, {})
+        if outline != point and (await first_at(outline, {"api": api, "ids": None}))["api"] != api:
             return None
-        # A history may differ in form once it has been a transcript. The same call ids show that it is the same one.
-        if last_ids and first["ids"] == last_ids:
-            return str(first["reply"])
-        return own_key
+        end = end_of_calls(self._dialect, messages)
+        ours = {
+            "api": api,
+            "ids": [call.call_id for call in self._dialect.open_calls(messages[end - 1 : end]).calls],
+            "answers": digest(_answers_in(self._dialect.transcript(messages[end:]))),
+            "is_transcript": self._is_transcript,
+            "reply": own_key,
+        }
+        first = await first_at(point, ours)
+        if first["api"] != api:
+            return None
+        return str(first["reply"]) if _is_same_history(first, ours) else own_key
+
+
+def _point(history: str, output: Any, state: Any) -> str:
+    return f"next:{digest([history, [output, state]])}"
+
+
+def _is_same_history(first: dict[str, Any], ours: dict[str, Any]) -> bool:
+    """Whether two histories at one point differ only in form, as they may once one has been a transcript.
+
+    The same last calls show that. Before any call, two in the API's own format differ in what a transcript leaves out,
+    such as the user's name.
+    """
+    if first["ids"] is None or len(first["ids"]) != len(ours["ids"]):
+        return False
+    if not all(map(_is_same_id, first["ids"], ours["ids"])) or first.get("answers", ours["answers"]) != ours["answers"]:
+        return False
+    return bool(ours["ids"] or ours["is_transcript"] or first.get("is_transcript"))
+
+
+def _is_same_id(one: str, other: str) -> bool:
+    """Whether two call ids are the same, though one may have been too long for a provider."""
+    return one in (other, hashed_id(other)) or hashed_id(one) == other
+
+
+def _answers_in(messages: list[ChatMessage]) -> list[Any]:
+    """What a point leaves out of the answers to calls: a hosted tool's item, and the words beside a file."""
+    answers: list[Any] = []
+    for content in (each for message in messages for each in message.contents):
+        if isinstance(content, UnknownContent):
+            answers.append(content.data)
+        elif isinstance(content, FunctionResultContent) and (parts := content.contents):
+            texts = [each.text for each in parts if isinstance(each, TextContent)]
+            if len(texts) < len(parts):
+                answers.append(" ".join(texts).replace(FILE_FOLLOWS, "").split())
+    return answers
 
 
 def _parts_of(preamble: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """Digests of a conversation's history, which are the same in every process, and finding its last turn."""
 
+import re
 from collections.abc import Callable, Iterable
 from itertools import groupby, takewhile
 from typing import Any, NamedTuple
@@ -16,12 +17,15 @@ from .._data.content import (
 )
 from .._data.messages import ChatMessage
 from .._wire.call_arguments import argument_object
+from .._wire.media import text_of
 from .._wire.names import WireNames
 from .._wire.plain_data import plain
 from .dialect import CALL_REFUSED, Dialect
 from .output import TRY_AGAIN
 
 Transcript = Callable[[list[Any]], list[ChatMessage]]
+
+_FILE_NOTE = re.compile(r", (\d+) bytes, not shown\]|\[\w+/[^\s\[\]]+ at ([^\s\[\]]+)")  # from `describe_content`
 
 
 class HistoryDigest:
@@ -59,7 +63,7 @@ class PortableDigest:
 
     def of_all(self, messages: list[Any]) -> str:
         """The digest of all the messages, with the text of a last reply too."""
-        return digest([self.of(messages, len(messages)), self._progress.reply_text])
+        return digest([self.of(messages, len(messages)), self._progress.reply_text.strip()])
 
     def of(self, messages: list[Any], end: int) -> str:
         """The digest of `messages[:end]`, which must stay as they are from now on. Any thread may ask."""
@@ -68,15 +72,43 @@ class PortableDigest:
             progress = self._start
         start, result, reply_text = progress
         for message in self._transcript(messages[start:end]):
-            if message.role != "assistant" and reply_text:
-                result, reply_text = digest([result, {"reply": reply_text}]), ""
-            for content in message.contents:
-                if message.role == "assistant" and isinstance(content, TextContent | ErrorContent):
-                    reply_text += _portable_part(content).strip()
-                elif message.role != "assistant" or isinstance(content, FunctionCallContent):
-                    result = digest([result, _portable_part(content)])
+            if message.role == "assistant":
+                reply_text += "".join(map(self._reply_text, message.contents))
+                parts = [_portable_part(each) for each in message.contents if isinstance(each, FunctionCallContent)]
+            else:
+                parts = self._parts(message)
+                if reply_text := reply_text.strip():
+                    result, reply_text = digest([result, {"reply": reply_text}]), ""
+            for part in parts:
+                result = digest([result, part])
         self._progress = _Progress(end, result, reply_text)
         return result
+
+    def _reply_text(self, content: AIContent) -> str:
+        return _portable_part(content).strip() if isinstance(content, TextContent | ErrorContent) else ""
+
+    def _parts(self, message: ChatMessage) -> list[Any]:
+        """What counts of a message that isn't the model's."""
+        return list(map(_portable_part, message.contents))
+
+
+class OutlineDigest(PortableDigest):
+    """A coarser digest, which stays the same even where a provider joins texts, or can't take a file.
+
+    A file counts by its size or its link, which the note that takes its place still has. Plain messages have the same
+    digest as in the parent class.
+    """
+
+    def _reply_text(self, content: AIContent) -> str:
+        return text_of(content)
+
+    def _parts(self, message: ChatMessage) -> list[Any]:
+        texts = [each.text if isinstance(each, FunctionResultContent) else text_of(each) for each in message.contents]
+        if message.role != "tool":
+            texts = list(filter(str.strip, texts))
+        if message.role == "system" and texts:
+            texts = ["\n".join(texts)]
+        return [sorted(_FILE_NOTE.findall(text)) or text for text in texts]
 
 
 def with_real_calls(transcript: Transcript, names: WireNames) -> Transcript:

@@ -5,9 +5,7 @@ from typing import Any
 
 from .._calls.conversation import JournalledConversation
 from .._calls.digests import digest
-from .._calls.policy import Policy
 from .._data.errors import JournalError
-from .._wire.names import WireNames
 from .._wire.plain_data import plain, transmissible
 from .continuation import WENT_ON_ELSEWHERE, Continuations
 from .dialect import Dialect
@@ -18,13 +16,18 @@ class ReplyJournal:
     """Finds a reply by the history before it, and by whatever else makes a run another piece of work."""
 
     def __init__(
-        self, policy: Policy, dialect: Dialect[Any], names: WireNames, preamble: list[Any], output: Any
+        self,
+        conversation: JournalledConversation,
+        dialect: Dialect[Any],
+        preamble: list[Any],
+        output: Any,
+        continuations: Continuations | None,
     ) -> None:
         """`preamble` is what the parameters hold of the history, and `output` the schema of a typed answer."""
-        self._conversation = JournalledConversation(policy)
+        self._conversation = conversation
         self._dialect = dialect
         self._settings = [*preamble, output] if output else preamble
-        self._continuations = Continuations(self._conversation, dialect, names, preamble, output)
+        self._continuations = continuations
         self._history = HistoryDigest()
         self._reply_key = ""
         """Where the current turn's reply is stored."""
@@ -46,7 +49,10 @@ class ReplyJournal:
         has_calls = bool(self._dialect.open_calls(reply.messages).calls)
         makes_calls = has_calls and reply.finish_reason in ("stop", "pause")
         try:
-            if key := await self._continuations.reply_key(messages, self._reply_key, makes_calls, is_async):
+            key: str | None = self._reply_key
+            if self._continuations:
+                key = await self._continuations.reply_key(messages, self._reply_key, makes_calls, is_async)
+            if key:
                 if key != self._reply_key:
                     raw = await self._conversation.put(key, raw, is_async)
                 return await self._conversation.put(self._reply_key, raw, is_async)

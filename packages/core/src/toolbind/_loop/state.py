@@ -8,6 +8,7 @@ from typing import Any, Generic
 
 from .._calls import failures
 from .._calls.batch import Batch
+from .._calls.conversation import JournalledConversation
 from .._data.content import FunctionCallContent, FunctionResultContent
 from .._data.errors import RunError, ToolError
 from .._data.messages import ChatMessage
@@ -16,6 +17,7 @@ from .._wire.names import wire_names
 from .._wire.plain_data import transmissible
 from .._wire.truncation import all_truncated
 from .answer import for_caller
+from .continuation import Continuations
 from .conversion import TranscriptReader, history_of
 from .decisions import decided_calls, hosted_positions, last_calls, repeat_suffix
 from .dialect import Dialect, MessageT, Offer, OpenCalls, Params
@@ -94,8 +96,7 @@ class LoopState(Generic[MessageT]):
         if self._observer is not None:
             self._observer.on_start(self.run)
         if policy := self._toolset.registry.journalled():
-            output = self._output.declaration.json_schema if self._output else None
-            self._journal = ReplyJournal(policy, self._dialect, wire_names(self._toolset), self._preamble, output)
+            self._journal = self._reply_journal(JournalledConversation(policy))
         should_ask = yield from self._resume()
         while should_ask:
             self.raise_if_cancelled()
@@ -291,6 +292,23 @@ class LoopState(Generic[MessageT]):
             raise self.failure(message, "error") from cause
 
     # Replies
+
+    def _reply_journal(self, conversation: JournalledConversation) -> ReplyJournal:
+        dialect, preamble = self._dialect, self._preamble
+        output = self._output.declaration.json_schema if self._output else None
+        continuations = None
+        if self._may_write():
+            transcript = with_real_calls(dialect.transcript, wire_names(self._toolset))
+            is_transcript = all(isinstance(message, ChatMessage) for message in self._given)
+            continuations = Continuations(conversation, dialect, transcript, preamble, output, is_transcript)
+        return ReplyJournal(conversation, dialect, preamble, output, continuations)
+
+    def _may_write(self) -> bool:
+        """Whether any turn may offer a tool that isn't `read_only`."""
+        if self._options.before_turn or self.requests.offer.hosted:
+            return True
+        registry = self._toolset.registry
+        return not all(entry.tool.read_only or registry.is_call_tool(name) for name, entry in registry.entries.items())
 
     async def replay(self, is_async: bool) -> bool:
         """Accept the reply that the journal has for this history, if it has one."""
