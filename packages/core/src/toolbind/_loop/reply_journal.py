@@ -5,9 +5,7 @@ from typing import Any
 
 from .._calls.conversation import JournalledConversation
 from .._calls.digests import digest
-from .._calls.policy import Policy
 from .._data.errors import JournalError
-from .._wire.names import WireNames
 from .._wire.plain_data import plain, transmissible
 from .continuation import WENT_ON_ELSEWHERE, Continuations
 from .dialect import Dialect
@@ -18,13 +16,18 @@ class ReplyJournal:
     """Finds a reply by the history before it, and by whatever else makes a run another piece of work."""
 
     def __init__(
-        self, policy: Policy, dialect: Dialect[Any], names: WireNames, preamble: list[Any], output: Any
+        self,
+        conversation: JournalledConversation,
+        dialect: Dialect[Any],
+        preamble: list[Any],
+        output: Any,
+        continuations: Continuations | None,
     ) -> None:
         """`preamble` is what the parameters hold of the history, and `output` the schema of a typed answer."""
-        self._conversation = JournalledConversation(policy)
+        self._conversation = conversation
         self._dialect = dialect
         self._settings = [*preamble, output] if output else preamble
-        self._continuations = Continuations(self._conversation, dialect, names, preamble, output)
+        self._continuations = continuations
         self._history = HistoryDigest()
         self._reply_key = ""
         """Where the current turn's reply is stored."""
@@ -46,7 +49,10 @@ class ReplyJournal:
         has_calls = bool(self._dialect.open_calls(reply.messages).calls)
         makes_calls = has_calls and reply.finish_reason in ("stop", "pause")
         try:
-            if key := await self._continuations.reply_key(messages, self._reply_key, makes_calls, is_async):
+            key: str | None = self._reply_key
+            if self._continuations:
+                key = await self._continuations.reply_key(messages, self._reply_key, makes_calls, is_async)
+            if key:
                 if key != self._reply_key:
                     raw = await self._conversation.put(key, raw, is_async)
                 return await self._conversation.put(self._reply_key, raw, is_async)
@@ -62,19 +68,19 @@ class ReplyJournal:
         verdict = await self._conversation.put(f"round:{key}", {"failed": has_failed}, is_async)
         return bool(verdict["failed"])
 
-    async def identify_new(self, identity: CallIdentity, is_async: bool) -> CallIdentity:
-        """The identity of the latest reply's calls, set apart if equal ones came under other settings.
+    async def identify_new(self, identity: CallIdentity, own: CallIdentity, is_async: bool) -> CallIdentity:
+        """What the latest reply's calls are known by: the first `own` that was stored for their `identity`.
 
+        They are set apart if equal ones came under other settings.
         The settings aren't simply a part of every key: resuming under a newer system prompt would run a call again.
         """
         origin = digest([self._settings, self._server_state])
-        record = identity._asdict() | {"origin": origin}
+        record = own._asdict() | {"origin": origin}
         first = await self._conversation.put(_calls_key(identity), record, is_async)
         if first.get("origin", origin) == origin:
             return CallIdentity(first["scope"], first["ids"])
-        apart = identity._replace(scope=digest([identity.scope, origin]))
-        await self._conversation.put(self._key_if_apart(identity), apart._asdict(), is_async)
-        return apart
+        apart = own._replace(scope=digest([own.scope, origin]))
+        return CallIdentity(**await self._conversation.put(self._key_if_apart(identity), apart._asdict(), is_async))
 
     async def identify_resumed(self, identity: CallIdentity, as_given: CallIdentity, is_async: bool) -> CallIdentity:
         """The identity that waiting calls had when they were made, perhaps on another provider."""
