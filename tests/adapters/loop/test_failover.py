@@ -133,6 +133,14 @@ def test_another_server_of_one_api_may_shorten_an_id(tools, ran):
     assert (run.text, ran) == ("Done.", [1, 2])
 
 
+def test_a_file_stays_with_its_result_when_the_id_is_shortened(tools, ran):
+    tools += Toolset([ai_function(lambda: PNG, name="look")])
+    outage = failed(CHAT, [FunctionCallContent("0" * 46, "look", {}), 500], tools, OPENING)
+    CHAT.run([pay(1), "Done."], tools, outage.run.transcript)
+    run, _ = CHAT.run([pay(1, "again"), "Done."], tools, OPENING)
+    assert (run.text, ran) == ("Done.", [1])
+
+
 def test_the_same_words_from_another_user_are_other_work(tools, ran):
     for number, name in enumerate(["ann", "bob"]):
         CHAT.run([pay(number), "Done."], tools, [{"role": "user", "name": name, "content": "Pay my share."}])

@@ -160,15 +160,17 @@ def _file_part(content: AIContent) -> Json | None:
 def write(message: ChatMessage) -> list[Json]:
     """One message as Chat messages, without what only another API can read."""
     if message.role == "tool":
-        written = result_messages([each for each in message.contents if isinstance(each, FunctionResultContent)])
-        for each in written:
-            if "tool_call_id" in each:
-                each["tool_call_id"] = fitting_id(each["tool_call_id"], _LONGEST_ID)
-        return written
+        return result_messages([_fitted(each) for each in message.contents if isinstance(each, FunctionResultContent)])
     if message.role == "assistant":
         return _write_reply(message.contents)
     parts = [part for content in message.contents if (part := _user_part(content))]
     return message_of(message.role, parts)
+
+
+def _fitted(result: FunctionResultContent) -> FunctionResultContent:
+    """The result under an id that Chat takes. The label before its files has that id too."""
+    call_id = fitting_id(result.call_id, _LONGEST_ID)
+    return result if call_id == result.call_id else FunctionResultContent(call_id, result.result, result.text)
 
 
 def _user_part(content: AIContent) -> Json | None:
