@@ -1,12 +1,15 @@
 """Middleware, and the `ToolCall` that it sees."""
 
 import asyncio
+import contextlib
 import contextvars
 import json
 import threading
+import time
 import uuid
 from typing import Annotated
 
+import anyio
 import pytest
 from pydantic import AfterValidator, Field
 
@@ -287,3 +290,63 @@ async def test_progress_is_streamed_while_the_call_runs():
     for stream in events, list(chat.stream(scripted_client(script), [export], model="m", messages=ASK)):
         assert stream[1] == ToolProgress(stream[0].call_id, "export", "Half way", 1, 2)
         assert stream[2].result is True
+
+
+@contextlib.asynccontextmanager
+async def anyio_timeout(seconds):
+    with anyio.fail_after(seconds):
+        yield
+
+
+def retry(call):
+    if (yield call).is_error:
+        yield call
+
+
+def slow_write(runs, fails_first):
+    def write():
+        runs.append("run")
+        if len(runs) == 1:
+            time.sleep(0.4)
+            if fails_first:
+                raise ConnectionError
+        return f"run {len(runs)}"
+
+    return write
+
+
+@pytest.mark.parametrize("timeout", [asyncio.timeout, anyio_timeout])
+@pytest.mark.parametrize(("fails_first", "expected"), [(False, "run 1"), (True, "run 2")])
+def test_a_write_that_outlasts_its_timeout_is_retried_only_if_it_failed(answer, timeout, fails_first, expected):
+    async def deadline(call):
+        async with timeout(0.2):
+            yield call
+
+    tools = Toolset([slow_write([], fails_first)], middleware=[retry, deadline])
+    assert [result.text for result in answer(tools, [call("write")])] == [expected]
+
+
+@pytest.mark.parametrize("timeout", [asyncio.timeout, anyio_timeout])
+def test_no_retry_starts_within_a_timeout_that_has_expired(answer, timeout):
+    async def retry_for_a_while(call):
+        async with timeout(0.2):
+            while (yield call).is_error:
+                pass
+
+    runs = []
+    (result,) = answer(Toolset([slow_write(runs, fails_first=True)], middleware=[retry_for_a_while]), [call("write")])
+    assert isinstance(result.exception, TimeoutError) and runs == ["run"]
+
+
+async def test_no_retry_starts_once_the_task_is_cancelled():
+    async def cancelled_while_it_backs_off(call):
+        yield call
+        task.cancel()
+        await asyncio.sleep(0.01)
+        yield call
+
+    runs = []
+    tools = Toolset([ai_function(lambda: runs.append("run"), name="write")], middleware=[cancelled_while_it_backs_off])
+    task = asyncio.create_task(tools.acall([call("write")]))
+    await asyncio.wait([task])
+    assert task.cancelled() and runs == ["run"]

@@ -7,7 +7,7 @@ from types import AsyncGeneratorType
 from typing import Any, TypeAlias
 
 from .._concurrency.coroutines import run_inline
-from .._concurrency.threads import run_in_thread, run_sync
+from .._concurrency.threads import ThreadJob, run_sync
 from .._concurrency.waiting import is_being_cancelled, outlast_cancellation, result_or_error
 from .._data.content import FunctionResultContent
 from .._data.errors import InvalidArguments
@@ -24,6 +24,11 @@ _ResultCoroutine: TypeAlias = Coroutine[Any, Any, FunctionResultContent]
 
 class MiddlewareChain:
     """The middleware of one call, the outermost first. Unless `is_async`, its coroutines block and never suspend."""
+
+    _is_cancelled = False
+    """The caller's task has been cancelled, which is more than a middleware's own timeout."""
+    _expiry: BaseException | None = None
+    """Under a sync caller, the cancellation by which a middleware's timeout tried to stop a call."""
 
     def __init__(self, pipeline: CallPipeline, middleware: tuple[Middleware, ...], is_async: bool) -> None:
         self._pipeline = pipeline
@@ -42,6 +47,9 @@ class MiddlewareChain:
     def _run_from(self, depth: int, attempt: Attempt, call: ToolCall) -> _ResultCoroutine:
         """Run the middleware at `depth`, and all that is inside it."""
         if depth == len(self._middleware):
+            writes = self._pipeline.batch.writes
+            if writes.cancellation and self._is_async and not self._is_cancelled and not is_being_cancelled():
+                writes.cancellation = None  # a write put off a middleware's timeout, and this retry is outside it
             return self._pipeline.execute(attempt, self._is_async, call)
         return self._drive(depth, attempt, call)
 
@@ -94,7 +102,7 @@ class MiddlewareChain:
                 else:
                     inner = self._run_from(depth + 1, attempt, call)
                 if generator_is_async and not self._is_async:
-                    inner = run_in_thread(run_inline, inner)
+                    inner = self._on_calling_thread(inner)
                 try:
                     result = await inner
                 except BaseException as error:  # the middleware sees a cancellation or an interrupt, but can't stop it
@@ -115,6 +123,24 @@ class MiddlewareChain:
         if result is None:
             return self._failure(TypeError("A middleware ended without yielding the call or a result."), None)
         return result
+
+    async def _on_calling_thread(self, work: _ResultCoroutine) -> FunctionResultContent:
+        """Run the rest of a sync caller's call. A middleware's timeout can't stop it there, so its result is kept."""
+        import asyncio
+
+        if self._expiry and is_being_cancelled():  # a retry within the timeout that has expired
+            work.close()
+            raise self._expiry
+        job: ThreadJob[FunctionResultContent] = ThreadJob(run_inline, work)
+        try:
+            return await job.wait()
+        except asyncio.CancelledError as cancellation:
+            if job.outcome.cancelled():
+                work.close()
+                raise
+            self._expiry = cancellation
+            await outlast_cancellation(job.outcome)
+        return job.result()
 
     def _with_call_id(self, result: FunctionResultContent) -> FunctionResultContent:
         """A middleware's own result may come from a cache, with the id of an earlier call."""
@@ -148,6 +174,7 @@ class MiddlewareChain:
             await asyncio.wait([task])
             pipeline.batch.writes.cancellation = None  # any that a write put off came from a middleware's own timeout
         except asyncio.CancelledError as cancellation:
+            self._is_cancelled = True
             pipeline.batch.writes.cancellation = cancellation
             if not pipeline.has_ended:
                 task.cancel()
