@@ -178,6 +178,26 @@ def test_if_it_raises_the_model_learns_whether_the_tool_ran(run, pay, paid, erro
     assert "did run" not in run(after, [pay], call("pay", euros="x"))[0].text
 
 
+@pytest.mark.parametrize(
+    ("outcome", "expected"),
+    [
+        (ConnectionError(SECRET), "The tool did run, but it failed."),
+        (ToolError("The card was declined."), "The tool did run, but it failed. The card was declined."),
+        (object(), "The tool did run, but its result can't be shown."),
+    ],
+)
+def test_if_it_raises_after_a_failure_the_model_is_not_led_to_think_that_the_call_worked(run, outcome, expected):
+    def charge():
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def give_up(call):
+        raise (yield call).exception
+
+    assert run(give_up, [charge], call("charge"))[0].text == expected
+
+
 @pytest.mark.parametrize("steps", [[], [None], ["text"]])
 def test_if_it_never_yields_the_call_the_call_does_not_run(run, pay, paid, steps):
     def idle(call):

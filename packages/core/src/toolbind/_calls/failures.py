@@ -14,6 +14,7 @@ logger = logging.getLogger("toolbind")
 FAILED = "The tool failed with an internal error."
 NOT_RUN = "The tool did not run, because of an internal error."
 RESULT_UNAVAILABLE = "The tool did run, but its result can't be shown."
+RAN_AND_FAILED = "The tool did run, but it failed."
 DENIED = "The call was not approved, so the tool did not run."
 DECISION_USED = "The decision on this reply has already been used, so the tool did not run again."
 VALUES_CHANGED = "The arguments no longer give the values that were approved, so the tool did not run."

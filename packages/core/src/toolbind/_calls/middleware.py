@@ -158,7 +158,10 @@ class MiddlewareChain:
             if last is not None and last.is_error and not failures.is_for_model(error):
                 return last
             return result
-        sentence = failures.INTERRUPTED if pipeline.is_uncertain else failures.RESULT_UNAVAILABLE
+        if pipeline.is_uncertain:
+            sentence = failures.INTERRUPTED
+        else:
+            sentence = failures.RESULT_UNAVAILABLE if pipeline.has_returned else failures.RAN_AND_FAILED
         result = pipeline.failure(error, sentence, is_private)
         if result.text.startswith(sentence):
             return result

@@ -19,6 +19,7 @@ from .._data.errors import (
     InvalidArguments,
     JournalError,
     OperationCancelled,
+    ResultError,
     WrongInstance,
     leaves_outcome_unknown,
 )
@@ -51,6 +52,8 @@ class CallPipeline:
     """The function has been called."""
     has_ended = False
     """The function's latest run is over."""
+    has_returned = False
+    """Some run of the function has given a result, whether or not that could be serialized."""
     is_uncertain = False
     """A run timed out, was interrupted, or raised a `ToolError` that says so, and no retry has succeeded since."""
     is_suspended = False
@@ -185,9 +188,11 @@ class CallPipeline:
             self.has_ended = False
             result = await invocation.arun(cancellation) if is_async else invocation.run(cancellation)
             self.is_uncertain = False
+            self.has_returned = True
             return self._success(result)
         except Exception as error:
             self.is_uncertain = was_uncertain or leaves_outcome_unknown(error)
+            self.has_returned = self.has_returned or isinstance(error, ResultError)
             # Once a function runs, such a refusal is of arguments that it gave to another tool, which may hold secrets.
             is_nested = isinstance(error, InvalidArguments) and isinstance(invocation, TypedInvocation)
             failure = self.failure(error, is_private=is_nested)
