@@ -198,6 +198,21 @@ def test_if_it_raises_after_a_failure_the_model_is_not_led_to_think_that_the_cal
     assert run(give_up, [charge], call("charge"))[0].text == expected
 
 
+@pytest.mark.parametrize("call_id", [None, "of an earlier call"])
+def test_a_result_with_no_json_form_fails_only_its_own_call(run, pay, paid, call_id):
+    def opaque(call):
+        if call.arguments["cents"] == 100:
+            yield call
+        yield FunctionResultContent(call_id or call.call_id, {"row": object()})
+
+    results = run(opaque, [pay], call("pay", "1", euros=1), call("pay", "2", euros=2))
+    assert [(result.is_error, result.text) for result in results] == [
+        (True, "The tool did run, but its result can't be shown."),
+        (True, "The tool did not run, because of an internal error."),
+    ]
+    assert paid == [(100, "")]
+
+
 @pytest.mark.parametrize("steps", [[], [None], ["text"]])
 def test_if_it_never_yields_the_call_the_call_does_not_run(run, pay, paid, steps):
     def idle(call):

@@ -122,6 +122,16 @@ class MiddlewareChain:
 
         if result is None:
             return self._failure(TypeError("A middleware ended without yielding the call or a result."), None)
+        return self._readable(result) if depth == 0 else result
+
+    def _readable(self, result: FunctionResultContent) -> FunctionResultContent:
+        """`result`, or a failure if a middleware has put data in it that has no JSON form."""
+        try:
+            result.text  # noqa: B018
+        except Exception as error:
+            passthrough = self._pipeline.policy.passthrough
+            if not (passthrough and passthrough(result.result)):
+                return self._failure(error, None)
         return result
 
     async def _on_calling_thread(self, work: _ResultCoroutine) -> FunctionResultContent:
@@ -147,6 +157,7 @@ class MiddlewareChain:
         call_id = self._pipeline.content.call_id
         if result.call_id == call_id:
             return result
+        result = self._readable(result)
         return FunctionResultContent(call_id, result.result, result.text, result.is_error, result.exception)
 
     def _failure(self, error: Exception, last: FunctionResultContent | None) -> FunctionResultContent:
