@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 
+import anyio
 import pytest
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -318,3 +319,25 @@ def test_a_failed_commit_leaves_a_write_uncertain(answer, tmp_path, error, state
     assert result.is_error
     assert ("may have taken effect" in result.text) is (state == "uncertain")
     assert "connection" not in result.text
+
+
+@pytest.mark.parametrize("has_task_group", [False, True])
+async def test_an_async_rollback_finishes_under_anyios_cancellation(has_task_group):
+    events = []
+
+    async def transaction():
+        async with anyio.create_task_group() if has_task_group else contextlib.nullcontext():
+            try:
+                yield "connection"
+            except BaseException:
+                await asyncio.sleep(0.01)
+                events.append("rolled back")
+                raise
+
+    async def write(connection: FromServices[str]):
+        request.cancel()
+        await asyncio.sleep(20)
+
+    with anyio.CancelScope() as request:
+        await Toolset([write], services={str: PerCall(transaction)}).acall([call("write")])
+    assert request.cancelled_caught and events == ["rolled back"]

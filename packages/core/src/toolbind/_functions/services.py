@@ -118,6 +118,9 @@ class ServiceScope:
     back, and a failed commit is a failed call.
     """
 
+    _cancel_scope: Any = None
+    """anyio's scope around the async services. Its cancellation repeats at every `await`, even those of a rollback."""
+
     def __init__(self, services: ServiceProvider | None, call: Callable[[], ToolCall]) -> None:
         self._is_async = False
         self._services = services
@@ -143,6 +146,8 @@ class ServiceScope:
         failure = error
         while self._exits:
             leave, is_async = self._exits.pop()
+            if self._cancel_scope is not None and failure is not None:
+                self._cancel_scope.shield = True
             details = (None, None, None) if failure is None else (type(failure), failure, failure.__traceback__)
             try:
                 if is_async:
@@ -208,6 +213,8 @@ class ServiceScope:
     async def aenter(self, made: Any) -> Any:
         """`enter`, from async code."""
         if hasattr(made, "__aenter__"):
+            if self._cancel_scope is None and (anyio := sys.modules.get("anyio")):
+                self._cancel_scope = self._enter_sync(anyio.CancelScope())  # first, as a service may nest its own
             leave = made.__aexit__
             entered = await made.__aenter__()
             self._exits.append((leave, True))
