@@ -71,6 +71,18 @@ def test_a_filtered_tool_cannot_be_called_and_is_not_named():
     assert ([tool.name for tool in visible], len(tools)) == (["read"], 2)
 
 
+async def test_an_async_filter_is_refused_since_it_would_keep_every_tool():
+    async def may_use(tool):
+        return False
+
+    tools = Toolset([who])
+    for keep in (may_use, lambda tool: tool.read_only or may_use(tool)):
+        with pytest.raises(DefinitionError, match="Await the permissions first"):
+            tools.filter(keep)
+    permissions = {tool.name: await may_use(tool) for tool in tools}
+    assert list(tools.filter(lambda tool: permissions[tool.name])) == []
+
+
 def test_no_approver_is_asked_while_another_call_waits_for_a_decision():
     guarded = ai_function(lambda: "ran", name="a", requires_approval=True)
     asked = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -163,7 +164,7 @@ class Registry:
         return extended
 
     def filtered(self, keep: Callable[[Any], object]) -> Registry:
-        kept = {name: e for name, e in self.entries.items() if isinstance(e.tool, CatalogueTool) or keep(e.tool)}
+        kept = {name: entry for name, entry in self.entries.items() if _is_kept(entry.tool, keep)}
         left_out = {name: entry.policy for name, entry in self.entries.items() if name not in kept and entry.policy}
         _renew_catalogues(kept, prefix="")
         deferred = self.deferred & kept.keys()
@@ -193,6 +194,17 @@ class Registry:
         registry.add(SearchTool(catalogue))
         registry.add(CallTool(catalogue))
         return registry
+
+
+def _is_kept(tool: AIFunctionDeclaration, keep: Callable[[Any], object]) -> bool:
+    if isinstance(tool, CatalogueTool):
+        return True
+    answer = keep(tool)
+    if type(answer) is not bool and inspect.isawaitable(answer):  # it would count as true, for every tool
+        if inspect.iscoroutine(answer):
+            answer.close()
+        raise DefinitionError("filter can't wait for an async function. Await the permissions first, and then filter.")
+    return bool(answer)
 
 
 def _merged_middleware(entries: Iterable[Entry]) -> Policy | None:
