@@ -62,6 +62,18 @@ def test_the_outer_middleware_wraps_and_the_inner_sees_only_its_own():
     assert log == [("ours", "a"), ("ours", "c")]
 
 
+def test_its_own_middleware_sees_a_call_to_a_tool_that_was_filtered_out_before_the_sets_were_joined():
+    seen = []
+
+    def audit(call):
+        seen.append((call.name, call.context["user"]))
+        yield call
+
+    guest = Toolset([who], middleware=[audit]).scoped(context={"user": "ann"}).filter(lambda tool: tool.read_only)
+    texts(guest + [nap], "who")  # noqa: RUF005
+    assert seen == [("who", "ann")]
+
+
 def test_a_filtered_tool_cannot_be_called_and_is_not_named():
     tools = Toolset([ai_function(lambda: pytest.fail("it ran"), name="drop"), ai_function(lambda: 1, name="read")])
     visible = tools.filter(lambda tool: tool.name != "drop")

@@ -260,6 +260,13 @@ def test_a_filtered_tool_cant_be_found_or_called():
                 assert copy.call(calls)[0].text.startswith("There is no tool named 'refund'")
 
 
+def test_always_may_name_a_tool_that_was_filtered_out_before_the_set_was_joined_or_prefixed():
+    reads = TOOLS.filter(lambda tool: tool.read_only)
+    pair = ["search_tools", "call_tool"]
+    assert names((reads + declared(other="")).searchable(always=["refund"])) == pair
+    assert names(reads.prefixed("my_").searchable(always=["my_refund", "my_get_order"])) == ["my_get_order", *pair]
+
+
 def test_catalogues_combine_and_keep_their_settings():
     ann = Toolset([get_order], context={"user": "ann"}).searchable()
     both = Toolset([ann, ann.scoped(context={"user": "bo"}).prefixed("bo_"), refund], context={"user": "outer"})

@@ -34,8 +34,8 @@ class Registry:
     entries: dict[str, Entry]
     policy: Policy
     overlay: Policy | None = None
-    withheld: dict[str, Policy] = dataclasses.field(default_factory=dict)
-    """The policies of tools that were filtered out, whose middleware still sees the calls to them."""
+    withheld: dict[str, Policy | None] = dataclasses.field(default_factory=dict)
+    """The tools that were filtered out, each with its entry's policy, whose middleware still sees the calls to it."""
     cache: dict[str, Any] = dataclasses.field(default_factory=dict)
     """What has been worked out from the tools, such as their wire names. Copies with the same tools share it."""
     deferred: set[str] = dataclasses.field(default_factory=set)
@@ -165,7 +165,7 @@ class Registry:
 
     def filtered(self, keep: Callable[[Any], object]) -> Registry:
         kept = {name: entry for name, entry in self.entries.items() if _is_kept(entry.tool, keep)}
-        left_out = {name: entry.policy for name, entry in self.entries.items() if name not in kept and entry.policy}
+        left_out = {name: entry.policy for name, entry in self.entries.items() if name not in kept}
         _renew_catalogues(kept, prefix="")
         deferred = self.deferred & kept.keys()
         return Registry(kept, self.policy, self.overlay, self.withheld | left_out, {}, deferred, self.index)
@@ -182,10 +182,7 @@ class Registry:
         """The same tools, of which only `always` are offered, beside the pair that finds and calls the others."""
         entries = {name: entry for name, entry in self.entries.items() if not isinstance(entry.tool, CatalogueTool)}
         # One that has been filtered out is no mistake, since the filter may differ from user to user.
-        unknown = set(always) - entries.keys()
-        if unknown:
-            unknown -= {tool.name for tool in self.index.tools()}
-        if unknown:
+        if unknown := set(always) - entries.keys() - self.withheld.keys():
             raise DefinitionError(f"always names {min(unknown, key=str)!r}, but the toolset has no tool of that name.")
         deferred = entries.keys() - always
         tools = {name: entry.tool for name, entry in entries.items() if name in deferred}
