@@ -12,6 +12,7 @@ from typing import Literal
 
 import pytest
 
+from core.support import python
 from toolbind import (
     AIFunctionDeclaration,
     ApprovalRequired,
@@ -161,6 +162,42 @@ async def test_embed_may_be_async():
 
     (result,) = await TOOLS.searchable(embed=embed).acall([FunctionCallContent("1", "search_tools", {"query": "quit"})])
     assert result.result[0]["name"] == "cancelSubscription"
+
+
+def test_a_search_on_the_event_loop_doesnt_wait_for_an_embedding_that_needs_that_loop():
+    code = """
+        import asyncio
+        from toolbind import AIFunctionDeclaration, Toolset
+
+        async def main():
+            began = asyncio.Event()
+
+            async def embed(texts):
+                began.set()
+                await asyncio.sleep(0.05)
+                return [[1.0]] * len(texts)
+
+            catalogue = Toolset([AIFunctionDeclaration("refund")]).searchable(embed=embed)
+            first = asyncio.create_task(catalogue["search_tools"].ainvoke({"query": "money"}))
+            await began.wait()
+            print(catalogue.search("money")[0].name, (await first)[0]["name"])
+
+        asyncio.run(main())
+    """
+    assert python(code) == "refund refund"
+
+
+async def test_a_search_through_the_pair_leaves_the_model_only_its_query_to_embed_on_the_same_loop():
+    embedded = []
+
+    async def embed(texts):
+        embedded.append((len(texts), asyncio.get_running_loop()))
+        return [[1.0]] * len(texts)
+
+    catalogue = Toolset([get_order, refund]).searchable(embed=embed).prefixed("my_")
+    await catalogue["my_search_tools"].ainvoke({"query": "start"})
+    await catalogue.acall([FunctionCallContent("1", "my_search_tools", {"query": "money"})])
+    assert embedded == [(count, asyncio.get_running_loop()) for count in (4, 1, 1)]
 
 
 @pytest.mark.parametrize(

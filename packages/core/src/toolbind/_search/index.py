@@ -1,5 +1,6 @@
 """The order of tools for a query: an exact name first, then by keywords and, with embeddings, by meaning."""
 
+import contextlib
 import heapq
 import re
 import threading
@@ -55,13 +56,24 @@ class SearchIndex:
 
     def _vector_index(self, embed: Callable[..., Any]) -> VectorIndex:
         """The tools' embeddings by `embed`, which are made on first use."""
-        with self._lock:
+        # An event loop mustn't wait for the lock, since its holder may be waiting for an async `embed` on that loop.
+        with contextlib.nullcontext() if _is_on_event_loop() else self._lock:
             for index in self._vector_indexes:
                 if index.embed == embed:  # a bound method is a new object each time
                     return index
             index = VectorIndex(self._tools, embed)
             self._vector_indexes = [index, *self._vector_indexes][:_KEPT_VECTOR_INDEXES]
             return index
+
+
+def _is_on_event_loop() -> bool:
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _name_key(text: str) -> str:
