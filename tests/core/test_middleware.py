@@ -385,3 +385,16 @@ async def test_no_retry_starts_once_the_task_is_cancelled():
     task = asyncio.create_task(tools.acall([call("write")]))
     await asyncio.wait([task])
     assert task.cancelled() and runs == ["run"]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_the_callers_anyio_timeout_stays_a_timeout_under_async_middleware(is_async):
+    async def audit(call):
+        yield call
+
+    async def write():
+        await asyncio.sleep(20)
+
+    tools = Toolset([write if is_async else slow_write([], fails_first=False)], middleware=[audit])
+    with pytest.raises(TimeoutError), anyio.fail_after(0.1):
+        await tools.acall([call("write")])

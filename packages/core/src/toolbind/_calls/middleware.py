@@ -195,8 +195,10 @@ class MiddlewareChain:
                 while not pipeline.has_ended and not task.done():  # a sync write takes as long as it takes
                     await outlast_cancellation(task, time.monotonic() + 1)
             await outlast_cancellation(task, time.monotonic() + _SECONDS_FOR_MIDDLEWARE)
-            if task.cancel() or task.cancelled():
+            # The caller gets its own cancellation and not the inner task's, which anyio's scopes wouldn't recognise.
+            if task.cancel() or task.cancelled() or isinstance(task.result(), asyncio.CancelledError):
                 raise
+            pipeline.batch.writes.cancellation = cancellation
         outcome = task.result()
         if isinstance(outcome, BaseException):
             raise outcome
