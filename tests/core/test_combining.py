@@ -62,6 +62,18 @@ def test_the_outer_middleware_wraps_and_the_inner_sees_only_its_own():
     assert log == [("ours", "a"), ("ours", "c")]
 
 
+def test_its_own_middleware_sees_a_call_to_a_tool_that_was_filtered_out_before_the_sets_were_joined():
+    seen = []
+
+    def audit(call):
+        seen.append((call.name, call.context["user"]))
+        yield call
+
+    guest = Toolset([who], middleware=[audit]).scoped(context={"user": "ann"}).filter(lambda tool: tool.read_only)
+    texts(guest + [nap], "who")  # noqa: RUF005
+    assert seen == [("who", "ann")]
+
+
 def test_a_filtered_tool_cannot_be_called_and_is_not_named():
     tools = Toolset([ai_function(lambda: pytest.fail("it ran"), name="drop"), ai_function(lambda: 1, name="read")])
     visible = tools.filter(lambda tool: tool.name != "drop")
@@ -69,6 +81,18 @@ def test_a_filtered_tool_cannot_be_called_and_is_not_named():
         f"There is no tool named {name!r}. The tools are: read." for name in ("drop", "x")
     ]
     assert ([tool.name for tool in visible], len(tools)) == (["read"], 2)
+
+
+async def test_an_async_filter_is_refused_since_it_would_keep_every_tool():
+    async def may_use(tool):
+        return False
+
+    tools = Toolset([who])
+    for keep in (may_use, lambda tool: tool.read_only or may_use(tool)):
+        with pytest.raises(DefinitionError, match="Await the permissions first"):
+            tools.filter(keep)
+    permissions = {tool.name: await may_use(tool) for tool in tools}
+    assert list(tools.filter(lambda tool: permissions[tool.name])) == []
 
 
 def test_no_approver_is_asked_while_another_call_waits_for_a_decision():

@@ -1,12 +1,15 @@
 """Middleware, and the `ToolCall` that it sees."""
 
 import asyncio
+import contextlib
 import contextvars
 import json
 import threading
+import time
 import uuid
 from typing import Annotated
 
+import anyio
 import pytest
 from pydantic import AfterValidator, Field
 
@@ -175,6 +178,41 @@ def test_if_it_raises_the_model_learns_whether_the_tool_ran(run, pay, paid, erro
     assert "did run" not in run(after, [pay], call("pay", euros="x"))[0].text
 
 
+@pytest.mark.parametrize(
+    ("outcome", "expected"),
+    [
+        (ConnectionError(SECRET), "The tool did run, but it failed."),
+        (ToolError("The card was declined."), "The tool did run, but it failed. The card was declined."),
+        (object(), "The tool did run, but its result can't be shown."),
+    ],
+)
+def test_if_it_raises_after_a_failure_the_model_is_not_led_to_think_that_the_call_worked(run, outcome, expected):
+    def charge():
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def give_up(call):
+        raise (yield call).exception
+
+    assert run(give_up, [charge], call("charge"))[0].text == expected
+
+
+@pytest.mark.parametrize("call_id", [None, "of an earlier call"])
+def test_a_result_with_no_json_form_fails_only_its_own_call(run, pay, paid, call_id):
+    def opaque(call):
+        if call.arguments["cents"] == 100:
+            yield call
+        yield FunctionResultContent(call_id or call.call_id, {"row": object()})
+
+    results = run(opaque, [pay], call("pay", "1", euros=1), call("pay", "2", euros=2))
+    assert [(result.is_error, result.text) for result in results] == [
+        (True, "The tool did run, but its result can't be shown."),
+        (True, "The tool did not run, because of an internal error."),
+    ]
+    assert paid == [(100, "")]
+
+
 @pytest.mark.parametrize("steps", [[], [None], ["text"]])
 def test_if_it_never_yields_the_call_the_call_does_not_run(run, pay, paid, steps):
     def idle(call):
@@ -287,3 +325,76 @@ async def test_progress_is_streamed_while_the_call_runs():
     for stream in events, list(chat.stream(scripted_client(script), [export], model="m", messages=ASK)):
         assert stream[1] == ToolProgress(stream[0].call_id, "export", "Half way", 1, 2)
         assert stream[2].result is True
+
+
+@contextlib.asynccontextmanager
+async def anyio_timeout(seconds):
+    with anyio.fail_after(seconds):
+        yield
+
+
+def retry(call):
+    if (yield call).is_error:
+        yield call
+
+
+def slow_write(runs, fails_first):
+    def write():
+        runs.append("run")
+        if len(runs) == 1:
+            time.sleep(0.4)
+            if fails_first:
+                raise ConnectionError
+        return f"run {len(runs)}"
+
+    return write
+
+
+@pytest.mark.parametrize("timeout", [asyncio.timeout, anyio_timeout])
+@pytest.mark.parametrize(("fails_first", "expected"), [(False, "run 1"), (True, "run 2")])
+def test_a_write_that_outlasts_its_timeout_is_retried_only_if_it_failed(answer, timeout, fails_first, expected):
+    async def deadline(call):
+        async with timeout(0.2):
+            yield call
+
+    tools = Toolset([slow_write([], fails_first)], middleware=[retry, deadline])
+    assert [result.text for result in answer(tools, [call("write")])] == [expected]
+
+
+@pytest.mark.parametrize("timeout", [asyncio.timeout, anyio_timeout])
+def test_no_retry_starts_within_a_timeout_that_has_expired(answer, timeout):
+    async def retry_for_a_while(call):
+        async with timeout(0.2):
+            while (yield call).is_error:
+                pass
+
+    runs = []
+    (result,) = answer(Toolset([slow_write(runs, fails_first=True)], middleware=[retry_for_a_while]), [call("write")])
+    assert isinstance(result.exception, TimeoutError) and runs == ["run"]
+
+
+async def test_no_retry_starts_once_the_task_is_cancelled():
+    async def cancelled_while_it_backs_off(call):
+        yield call
+        task.cancel()
+        await asyncio.sleep(0.01)
+        yield call
+
+    runs = []
+    tools = Toolset([ai_function(lambda: runs.append("run"), name="write")], middleware=[cancelled_while_it_backs_off])
+    task = asyncio.create_task(tools.acall([call("write")]))
+    await asyncio.wait([task])
+    assert task.cancelled() and runs == ["run"]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_the_callers_anyio_timeout_stays_a_timeout_under_async_middleware(is_async):
+    async def audit(call):
+        yield call
+
+    async def write():
+        await asyncio.sleep(20)
+
+    tools = Toolset([write if is_async else slow_write([], fails_first=False)], middleware=[audit])
+    with pytest.raises(TimeoutError), anyio.fail_after(0.1):
+        await tools.acall([call("write")])

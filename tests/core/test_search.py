@@ -12,6 +12,7 @@ from typing import Literal
 
 import pytest
 
+from core.support import python
 from toolbind import (
     AIFunctionDeclaration,
     ApprovalRequired,
@@ -163,6 +164,42 @@ async def test_embed_may_be_async():
     assert result.result[0]["name"] == "cancelSubscription"
 
 
+def test_a_search_on_the_event_loop_doesnt_wait_for_an_embedding_that_needs_that_loop():
+    code = """
+        import asyncio
+        from toolbind import AIFunctionDeclaration, Toolset
+
+        async def main():
+            began = asyncio.Event()
+
+            async def embed(texts):
+                began.set()
+                await asyncio.sleep(0.05)
+                return [[1.0]] * len(texts)
+
+            catalogue = Toolset([AIFunctionDeclaration("refund")]).searchable(embed=embed)
+            first = asyncio.create_task(catalogue["search_tools"].ainvoke({"query": "money"}))
+            await began.wait()
+            print(catalogue.search("money")[0].name, (await first)[0]["name"])
+
+        asyncio.run(main())
+    """
+    assert python(code) == "refund refund"
+
+
+async def test_a_search_through_the_pair_leaves_the_model_only_its_query_to_embed_on_the_same_loop():
+    embedded = []
+
+    async def embed(texts):
+        embedded.append((len(texts), asyncio.get_running_loop()))
+        return [[1.0]] * len(texts)
+
+    catalogue = Toolset([get_order, refund]).searchable(embed=embed).prefixed("my_")
+    await catalogue["my_search_tools"].ainvoke({"query": "start"})
+    await catalogue.acall([FunctionCallContent("1", "my_search_tools", {"query": "money"})])
+    assert embedded == [(count, asyncio.get_running_loop()) for count in (4, 1, 1)]
+
+
 @pytest.mark.parametrize(
     ("use", "cause"),
     [
@@ -258,6 +295,13 @@ def test_a_filtered_tool_cant_be_found_or_called():
             assert found(copy, "order") == ["get_order"]
             for calls in (through("refund", {"amount": 1}), [FunctionCallContent("1", "refund", {"amount": 1})]):
                 assert copy.call(calls)[0].text.startswith("There is no tool named 'refund'")
+
+
+def test_always_may_name_a_tool_that_was_filtered_out_before_the_set_was_joined_or_prefixed():
+    reads = TOOLS.filter(lambda tool: tool.read_only)
+    pair = ["search_tools", "call_tool"]
+    assert names((reads + declared(other="")).searchable(always=["refund"])) == pair
+    assert names(reads.prefixed("my_").searchable(always=["my_refund", "my_get_order"])) == ["my_get_order", *pair]
 
 
 def test_catalogues_combine_and_keep_their_settings():

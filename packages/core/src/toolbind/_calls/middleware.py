@@ -7,7 +7,7 @@ from types import AsyncGeneratorType
 from typing import Any, TypeAlias
 
 from .._concurrency.coroutines import run_inline
-from .._concurrency.threads import run_in_thread, run_sync
+from .._concurrency.threads import ThreadJob, run_sync
 from .._concurrency.waiting import is_being_cancelled, outlast_cancellation, result_or_error
 from .._data.content import FunctionResultContent
 from .._data.errors import InvalidArguments
@@ -24,6 +24,11 @@ _ResultCoroutine: TypeAlias = Coroutine[Any, Any, FunctionResultContent]
 
 class MiddlewareChain:
     """The middleware of one call, the outermost first. Unless `is_async`, its coroutines block and never suspend."""
+
+    _is_cancelled = False
+    """The caller's task has been cancelled, which is more than a middleware's own timeout."""
+    _expiry: BaseException | None = None
+    """Under a sync caller, the cancellation by which a middleware's timeout tried to stop a call."""
 
     def __init__(self, pipeline: CallPipeline, middleware: tuple[Middleware, ...], is_async: bool) -> None:
         self._pipeline = pipeline
@@ -42,6 +47,9 @@ class MiddlewareChain:
     def _run_from(self, depth: int, attempt: Attempt, call: ToolCall) -> _ResultCoroutine:
         """Run the middleware at `depth`, and all that is inside it."""
         if depth == len(self._middleware):
+            writes = self._pipeline.batch.writes
+            if writes.cancellation and self._is_async and not self._is_cancelled and not is_being_cancelled():
+                writes.cancellation = None  # a write put off a middleware's timeout, and this retry is outside it
             return self._pipeline.execute(attempt, self._is_async, call)
         return self._drive(depth, attempt, call)
 
@@ -94,7 +102,7 @@ class MiddlewareChain:
                 else:
                     inner = self._run_from(depth + 1, attempt, call)
                 if generator_is_async and not self._is_async:
-                    inner = run_in_thread(run_inline, inner)
+                    inner = self._on_calling_thread(inner)
                 try:
                     result = await inner
                 except BaseException as error:  # the middleware sees a cancellation or an interrupt, but can't stop it
@@ -114,13 +122,42 @@ class MiddlewareChain:
 
         if result is None:
             return self._failure(TypeError("A middleware ended without yielding the call or a result."), None)
+        return self._readable(result) if depth == 0 else result
+
+    def _readable(self, result: FunctionResultContent) -> FunctionResultContent:
+        """`result`, or a failure if a middleware has put data in it that has no JSON form."""
+        try:
+            result.text  # noqa: B018
+        except Exception as error:
+            passthrough = self._pipeline.policy.passthrough
+            if not (passthrough and passthrough(result.result)):
+                return self._failure(error, None)
         return result
+
+    async def _on_calling_thread(self, work: _ResultCoroutine) -> FunctionResultContent:
+        """Run the rest of a sync caller's call. A middleware's timeout can't stop it there, so its result is kept."""
+        import asyncio
+
+        if self._expiry and is_being_cancelled():  # a retry within the timeout that has expired
+            work.close()
+            raise self._expiry
+        job: ThreadJob[FunctionResultContent] = ThreadJob(run_inline, work)
+        try:
+            return await job.wait()
+        except asyncio.CancelledError as cancellation:
+            if job.outcome.cancelled():
+                work.close()
+                raise
+            self._expiry = cancellation
+            await outlast_cancellation(job.outcome)
+        return job.result()
 
     def _with_call_id(self, result: FunctionResultContent) -> FunctionResultContent:
         """A middleware's own result may come from a cache, with the id of an earlier call."""
         call_id = self._pipeline.content.call_id
         if result.call_id == call_id:
             return result
+        result = self._readable(result)
         return FunctionResultContent(call_id, result.result, result.text, result.is_error, result.exception)
 
     def _failure(self, error: Exception, last: FunctionResultContent | None) -> FunctionResultContent:
@@ -132,7 +169,10 @@ class MiddlewareChain:
             if last is not None and last.is_error and not failures.is_for_model(error):
                 return last
             return result
-        sentence = failures.INTERRUPTED if pipeline.is_uncertain else failures.RESULT_UNAVAILABLE
+        if pipeline.is_uncertain:
+            sentence = failures.INTERRUPTED
+        else:
+            sentence = failures.RESULT_UNAVAILABLE if pipeline.has_returned else failures.RAN_AND_FAILED
         result = pipeline.failure(error, sentence, is_private)
         if result.text.startswith(sentence):
             return result
@@ -148,14 +188,17 @@ class MiddlewareChain:
             await asyncio.wait([task])
             pipeline.batch.writes.cancellation = None  # any that a write put off came from a middleware's own timeout
         except asyncio.CancelledError as cancellation:
+            self._is_cancelled = True
             pipeline.batch.writes.cancellation = cancellation
             if not pipeline.has_ended:
                 task.cancel()
                 while not pipeline.has_ended and not task.done():  # a sync write takes as long as it takes
                     await outlast_cancellation(task, time.monotonic() + 1)
             await outlast_cancellation(task, time.monotonic() + _SECONDS_FOR_MIDDLEWARE)
-            if task.cancel() or task.cancelled():
+            # The caller gets its own cancellation and not the inner task's, which anyio's scopes wouldn't recognise.
+            if task.cancel() or task.cancelled() or isinstance(task.result(), asyncio.CancelledError):
                 raise
+            pipeline.batch.writes.cancellation = cancellation
         outcome = task.result()
         if isinstance(outcome, BaseException):
             raise outcome

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -33,8 +34,8 @@ class Registry:
     entries: dict[str, Entry]
     policy: Policy
     overlay: Policy | None = None
-    withheld: dict[str, Policy] = dataclasses.field(default_factory=dict)
-    """The policies of tools that were filtered out, whose middleware still sees the calls to them."""
+    withheld: dict[str, Policy | None] = dataclasses.field(default_factory=dict)
+    """The tools that were filtered out, each with its entry's policy, whose middleware still sees the calls to it."""
     cache: dict[str, Any] = dataclasses.field(default_factory=dict)
     """What has been worked out from the tools, such as their wire names. Copies with the same tools share it."""
     deferred: set[str] = dataclasses.field(default_factory=set)
@@ -163,8 +164,8 @@ class Registry:
         return extended
 
     def filtered(self, keep: Callable[[Any], object]) -> Registry:
-        kept = {name: e for name, e in self.entries.items() if isinstance(e.tool, CatalogueTool) or keep(e.tool)}
-        left_out = {name: entry.policy for name, entry in self.entries.items() if name not in kept and entry.policy}
+        kept = {name: entry for name, entry in self.entries.items() if _is_kept(entry.tool, keep)}
+        left_out = {name: entry.policy for name, entry in self.entries.items() if name not in kept}
         _renew_catalogues(kept, prefix="")
         deferred = self.deferred & kept.keys()
         return Registry(kept, self.policy, self.overlay, self.withheld | left_out, {}, deferred, self.index)
@@ -181,10 +182,7 @@ class Registry:
         """The same tools, of which only `always` are offered, beside the pair that finds and calls the others."""
         entries = {name: entry for name, entry in self.entries.items() if not isinstance(entry.tool, CatalogueTool)}
         # One that has been filtered out is no mistake, since the filter may differ from user to user.
-        unknown = set(always) - entries.keys()
-        if unknown:
-            unknown -= {tool.name for tool in self.index.tools()}
-        if unknown:
+        if unknown := set(always) - entries.keys() - self.withheld.keys():
             raise DefinitionError(f"always names {min(unknown, key=str)!r}, but the toolset has no tool of that name.")
         deferred = entries.keys() - always
         tools = {name: entry.tool for name, entry in entries.items() if name in deferred}
@@ -193,6 +191,17 @@ class Registry:
         registry.add(SearchTool(catalogue))
         registry.add(CallTool(catalogue))
         return registry
+
+
+def _is_kept(tool: AIFunctionDeclaration, keep: Callable[[Any], object]) -> bool:
+    if isinstance(tool, CatalogueTool):
+        return True
+    answer = keep(tool)
+    if type(answer) is not bool and inspect.isawaitable(answer):  # it would count as true, for every tool
+        if inspect.iscoroutine(answer):
+            answer.close()
+        raise DefinitionError("filter can't wait for an async function. Await the permissions first, and then filter.")
+    return bool(answer)
 
 
 def _merged_middleware(entries: Iterable[Entry]) -> Policy | None:
