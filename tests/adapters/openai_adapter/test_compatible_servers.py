@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from apis import CHAT, RESPONSES, Body, sse
-from toolbind import RunError
+from toolbind import RunError, ai_function
 
 
 def echo(text: str = "default") -> str:
@@ -167,3 +167,27 @@ def test_a_filtered_choice_needs_no_message(fields):
 def test_a_stream_asks_for_usage_unless_its_options_are_omitted(given, sent):
     _, (request,) = CHAT.run(["Done."], [echo], mode="stream", stream_options=given)
     assert request.get("stream_options") == sent
+
+
+BOTH_CALLS = [("echo", {"text": "a"}), ("shout", {"text": "b"})]
+
+
+def results_sent(request):
+    return [message["content"] for message in request["messages"] if message["role"] == "tool"]
+
+
+def test_results_go_in_the_calls_order_when_the_caller_answers_one_first():
+    tools = [echo, ai_function(shout).as_declaration()]
+    paused, _ = CHAT.run([BOTH_CALLS], tools)
+    answer = {"role": "tool", "tool_call_id": paused.calls[0].call_id, "content": "B"}
+    _, requests = CHAT.run(["Done."], tools, [*paused.messages, answer])
+    assert results_sent(requests[-1]) == ["a", "B"]
+
+
+def test_results_go_in_the_calls_order_when_a_turn_withholds_a_tool():
+    def only_echo(turn):
+        turn.tools = [echo]
+
+    _, requests = CHAT.run([BOTH_CALLS, "Done."], [echo, shout], before_turn=only_echo)
+    echoed, refused = results_sent(requests[-1])
+    assert echoed == "a" and "no tool named 'shout'" in refused

@@ -72,7 +72,7 @@ class ChatDialect(OpenAIDialect):
         messages = self.files.fit(messages, _chat_messages.files_in(messages), MAX_IMAGES)
         if self._is_mistral:
             messages = _chat_messages.for_mistral(messages)
-        self._last_sent = list(messages)
+        self._last_sent = _chat_messages.in_call_order(messages)
         return self.client.chat.completions.create(messages=self._last_sent, **params)
 
     def read(self, reply: Any, history: list[Json]) -> kit.Reply:

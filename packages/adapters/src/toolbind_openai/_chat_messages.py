@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator
+from itertools import groupby
 from typing import Any
 
 from toolbind import (
@@ -214,6 +215,20 @@ def _write_reply(contents: list[AIContent]) -> list[Json]:
     if calls:
         message["tool_calls"] = calls
     return [message]
+
+
+def in_call_order(messages: list[Json]) -> list[Json]:
+    """A history with each reply's results in its calls' order. Many models' templates drop the ids that pair them."""
+    sent: list[Json] = []
+    for is_result, group in groupby(messages, lambda message: message.get("role") == "tool"):
+        run = list(group)
+        if is_result and sent and len(run) > 1:
+            by_id = {message.get("tool_call_id"): message for message in run}
+            ids = [call.get("id") for call in sent[-1].get("tool_calls") or ()]
+            if len(ids) == len(run) == len(by_id) and by_id.keys() == set(ids):
+                run = [by_id[call_id] for call_id in ids]
+        sent += run
+    return sent
 
 
 def for_mistral(messages: list[Json]) -> list[Json]:
