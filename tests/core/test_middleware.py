@@ -398,3 +398,47 @@ async def test_the_callers_anyio_timeout_stays_a_timeout_under_async_middleware(
     tools = Toolset([write if is_async else slow_write([], fails_first=False)], middleware=[audit])
     with pytest.raises(TimeoutError), anyio.fail_after(0.1):
         await tools.acall([call("write")])
+
+
+def customers() -> list[dict]:
+    return [{"name": "ann", "card": SECRET, "pin": SECRET}]
+
+
+def without(key):
+    def redact(call):
+        result = yield call
+        assert key in result.text
+        del result.result[0][key]
+
+    return redact
+
+
+def test_an_edit_of_the_data_reaches_outer_middleware_and_the_model():
+    logged = []
+
+    async def audit(call):
+        logged.append((yield call).text)
+
+    tools = Toolset([customers], middleware=[audit, without("card"), without("pin")])
+    client = scripted_client([("customers", {}), "Done."])
+    chat.run(client, tools, model="m", messages=ASK)
+    assert logged == [client.requests[-1]["messages"][-1]["content"]] == ['[{"name":"ann"}]']
+
+
+def test_reading_the_data_keeps_the_text_as_it_was_written():
+    def answer(call):
+        yield FunctionResultContent(call.call_id, text='{"total": 1.10}')
+
+    def read(call):
+        assert (yield call).result == {"total": 1.1}
+
+    (result,) = Toolset([customers], middleware=[read, answer]).call([FunctionCallContent("1", "customers", "{}")])
+    assert (result.text, result.is_error) == ('{"total": 1.10}', False)
+
+
+def test_an_edit_that_has_no_json_form_shows_none_of_the_result():
+    def spoil(call):
+        (yield call).result[0]["card"] = object()
+
+    (result,) = Toolset([customers], middleware=[spoil]).call([FunctionCallContent("1", "customers", "{}")])
+    assert (result.text, result.is_error) == ("The tool did run, but its result can't be shown.", True)

@@ -11,6 +11,7 @@ from .._concurrency.threads import ThreadJob, run_sync
 from .._concurrency.waiting import is_being_cancelled, outlast_cancellation, result_or_error
 from .._data.content import FunctionResultContent
 from .._data.errors import InvalidArguments
+from .._data.jsonable import dump_json
 from .._functions.call import ToolCall
 from . import failures
 from .pipeline import Attempt, CallPipeline
@@ -76,6 +77,7 @@ class MiddlewareChain:
                 return run_sync(self._drive(depth, attempt, call, generator), lend_thread=True)
         generator_is_async = type(generator) is AsyncGeneratorType
         result: FunctionResultContent | None = None
+        unparsed: FunctionResultContent | None = None
         has_answered = False
         cancellation: BaseException | None = None
         while True:
@@ -105,6 +107,7 @@ class MiddlewareChain:
                     inner = self._on_calling_thread(inner)
                 try:
                     result = await inner
+                    unparsed = result if result.is_unparsed else None
                 except BaseException as error:  # the middleware sees a cancellation or an interrupt, but can't stop it
                     if not (generator_is_async and _is_cancellation(error)):
                         await _close(generator, error)
@@ -122,7 +125,18 @@ class MiddlewareChain:
 
         if result is None:
             return self._failure(TypeError("A middleware ended without yielding the call or a result."), None)
+        if result is unparsed and not result.is_unparsed:
+            result = self._with_edits(result)
         return self._readable(result) if depth == 0 else result
+
+    def _with_edits(self, result: FunctionResultContent) -> FunctionResultContent:
+        """A result whose data a middleware has read, with a text that shows what it has changed there in place."""
+        try:
+            is_same = result.result == FunctionResultContent("", text=result.text).result
+            text = result.text if is_same else dump_json(result.result)
+        except Exception as error:
+            return self._failure(error, None)
+        return FunctionResultContent(result.call_id, text=text, is_error=result.is_error, exception=result.exception)
 
     def _readable(self, result: FunctionResultContent) -> FunctionResultContent:
         """`result`, or a failure if a middleware has put data in it that has no JSON form."""
