@@ -166,6 +166,34 @@ def test_a_hand_written_function_never_sees_a_placeholder_null():
     assert CHAT.results(run.messages) == ["{}", '{"x":[{}]}']
 
 
+TEXT, TEXT_OR_NULL = {"type": "string"}, {"type": ["string", "null"]}
+SET = {"type": "object", "properties": {"op": {"const": "set"}, "due": TEXT_OR_NULL}, "required": ["op", "due"]}
+MOVE = {"type": "object", "properties": {"op": {"const": "move"}, "due": TEXT}, "required": ["op"]}
+
+
+@pytest.mark.parametrize(
+    ("schema", "sent", "meant"),
+    [
+        ({"oneOf": [MOVE, SET]}, {"op": "set", "due": None}, {"op": "set", "due": None}),
+        ({"oneOf": [SET, MOVE]}, {"op": "move", "due": None}, {"op": "move"}),
+        ({"allOf": [MOVE], "description": "A move."}, {"op": "move", "due": None}, {"op": "move"}),
+        ({"allOf": [nested(1), MOVE]}, {"x": None, "op": "move", "due": "d"}, {"op": "move", "due": "d"}),
+        ({"type": "object", "properties": {"y": {"allOf": [TEXT]}}}, {"y": None}, {}),
+        ({"type": "array", "items": {"anyOf": [SET, MOVE]}}, [{"op": "move", "due": None}], [{"op": "move"}]),
+    ],
+)
+def test_the_caller_gets_a_declarations_real_nulls_and_no_others(schema, sent, meant):
+    assert Draft202012Validator(strict(declared(schema))).is_valid({"x": sent})
+    run, _ = CHAT.run([("f", {"x": sent})], [declared(schema)])
+    assert json.loads(run.calls[0].arguments) == {"x": meant}
+
+
+def test_a_union_too_wide_to_tell_a_placeholder_null_in_is_not_strict():
+    zone = {"oneOf": [{"const": f"zone {n}"} for n in range(300)]}
+    assert chat.definitions([declared(zone)])[0]["function"]["strict"] is True
+    assert chat.definitions([declared(zone, required=[])])[0]["function"]["strict"] is False
+
+
 needs_data = pytest.mark.skipif("TOOLBIND_TEST_DATA" not in os.environ, reason="TOOLBIND_TEST_DATA is not set")
 
 

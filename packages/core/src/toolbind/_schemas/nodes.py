@@ -5,11 +5,11 @@ open, for the JSON Schema validator to judge.
 """
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from .._data.jsonable import encodable
-from .._types.json_schemas import Schema, resolve, subschemas
+from .._types.json_schemas import Branches, Schema, listed, named
 from .._types.nodes import ANY, Graph, Node
 
 _SCALARS = {"integer": "int", "number": "float", "boolean": "bool", "null": "none"}
@@ -18,17 +18,14 @@ _OPENING = ("additionalProperties", "unevaluatedProperties")
 _OBJECT_KEYWORDS = ("patternProperties", "additionalProperties")
 BY_KEY = "by-key"
 """The kind of node whose `schema_of` gives the node for a property from its name."""
-_MAX_BRANCHES = 256
-_OPEN: Schema = {"additionalProperties": True}
 
 
 class _Definitions(dict[str, Node]):
     """A schema's nodes by reference. Each is translated on first use, since a schema may be huge or recursive."""
 
     def __init__(self, root: Schema) -> None:
-        self._root = root
+        self._branches = Branches(root)
         self._parts: dict[str, list[Any]] = {}
-        self._known: dict[int, list[list[Schema]]] = {}
 
     def reference(self, parts: list[Any]) -> Node:
         """A node for the values that fit all of `parts`."""
@@ -39,54 +36,16 @@ class _Definitions(dict[str, Node]):
     def _same_as(self, part: Any) -> Any:
         """What `part` refers to, if it says nothing else, so that all its references share one node."""
         if isinstance(part, dict) and part.keys() == {"$ref"}:
-            return self._target(str(part["$ref"]))
+            return self._branches.target(str(part["$ref"]))
         return part
 
     def __missing__(self, key: str) -> Node:
         self[key] = node = self.translate(self._parts[key])
         return node
 
-    def branches(self, parts: list[Any]) -> list[list[Schema]]:
-        """The ways to fit all of `parts`, each as plain schemas that must all hold."""
-        return _combined(self._ways(part) for part in parts if isinstance(part, dict))
-
-    def _ways(self, part: Schema) -> list[list[Schema]]:
-        """The branches of one schema, with its `$ref`, `allOf`, `anyOf` and `oneOf` opened."""
-        if id(part) not in self._known:
-            self._known[id(part)] = [[]]  # what a schema that contains itself finds
-            required = _listed(part, "allOf")
-            if "$ref" in part:
-                required = [self._target(str(part["$ref"])), *required]
-            choices = [[[part]], self.branches(required)]
-            for keyword in ("anyOf", "oneOf"):
-                if options := _listed(part, keyword):
-                    choices.append([way for option in options for way in self.branches([option])])
-            self._known[id(part)] = _combined(choices)
-        return self._known[id(part)]
-
-    def _target(self, ref: str) -> Any:
-        """The schema that `ref` points to, by a JSON pointer, an `$anchor` or an `$id`."""
-        if ref == "#" or ref.startswith("#/"):
-            return resolve(ref, self._root)
-        base, _, fragment = ref.partition("#")
-        if base and fragment.startswith("/"):
-            return resolve(f"#{fragment}", self._named_schemas.get(base, {}))
-        return self._named_schemas.get(f"#{fragment}" if fragment else base)
-
-    @functools.cached_property
-    def _named_schemas(self) -> dict[str, Schema]:
-        found, waiting = {}, [self._root]
-        for schema in waiting:
-            if "$id" in schema:
-                found[str(schema["$id"])] = schema
-            if "$anchor" in schema:
-                found[f"#{schema['$anchor']}"] = schema
-            waiting += subschemas(schema)
-        return found
-
     def translate(self, parts: list[Any], is_root: bool = False) -> Node:
         """The node for the values that fit all of `parts`."""
-        arms = [node for way in self.branches(parts) for node in self._nodes(way, is_root)]
+        arms = [node for way in self._branches.of(parts) for node in self._nodes(way, is_root)]
         if not arms or ANY in arms:
             return ANY
         present = [arm for arm in arms if arm["type"] != "none"] or arms
@@ -99,12 +58,12 @@ class _Definitions(dict[str, Node]):
         merged = {key: value for part in parts for key, value in part.items()}
         if merged.get("not") == {}:  # nothing fits. Zod writes an optional value as a union with such an arm.
             return []
-        choices = [merged["const"]] if "const" in merged else _listed(merged, "enum")
+        choices = [merged["const"]] if "const" in merged else listed(merged, "enum")
         if choices and not any(isinstance(choice, dict | list) for choice in choices):
             return [{"type": "literal", "expected": choices}]
-        types = _listed(merged, "type") or [merged.get("type")]
+        types = listed(merged, "type") or [merged.get("type")]
         if not merged.get("type"):
-            if is_root or "properties" in merged or any(_named(merged, keyword) for keyword in _OBJECT_KEYWORDS):
+            if is_root or "properties" in merged or any(named(merged, keyword) for keyword in _OBJECT_KEYWORDS):
                 types = ["object"]
             elif "items" in merged or "prefixItems" in merged:
                 types = ["array"]
@@ -123,8 +82,8 @@ class _Definitions(dict[str, Node]):
 
     def _array(self, parts: list[Schema]) -> Node:
         """A tuple, whose last node is that of all further items."""
-        prefixes = [_listed(part, "prefixItems") or _listed(part, "items") for part in parts]
-        rests = [part.get("additionalItems" if _listed(part, "items") else "items") for part in parts]
+        prefixes = [listed(part, "prefixItems") or listed(part, "items") for part in parts]
+        rests = [part.get("additionalItems" if listed(part, "items") else "items") for part in parts]
         length, items = max(map(len, prefixes)), []
         for place in range(length + 1):
             schemas = [(prefix[place:] or [rest])[0] for prefix, rest in zip(prefixes, rests, strict=True)]
@@ -134,9 +93,9 @@ class _Definitions(dict[str, Node]):
     def _object(self, parts: list[Schema], is_root: bool) -> Node:
         properties: dict[str, list[Any]] = {}
         for part in parts:
-            for name, schema in _named(part, "properties").items():
+            for name, schema in named(part, "properties").items():
                 properties.setdefault(name, []).append(schema)
-        required = [name for part in parts for name in _listed(part, "required")]
+        required = [name for part in parts for name in listed(part, "required")]
         conditional = [name for part in parts for name in self._conditional_names(part)]
         fields = {}
         for name in [*properties, *required, *conditional]:
@@ -144,13 +103,13 @@ class _Definitions(dict[str, Node]):
                 continue
             schemas = properties.get(name, []) + [each for part in parts for each in _by_pattern(part, name)]
             fields[name] = {"type": "typed-dict-field", "schema": self.reference(schemas), "required": name in required}
-            described = [part for way in self.branches(schemas)[:1] for part in way]
+            described = [part for way in self._branches.of(schemas)[:1] for part in way]
             fields[name]["metadata"] = next(({"default": p["default"]} for p in described if "default" in p), {})
         node: Node = {"type": "typed-dict", "fields": fields}
         # Naming any property closes an object, unless its schema says that there are more.
         is_closed = bool(properties) or (is_root and any("properties" in part for part in parts))
         is_open = not is_closed or any(part.get(key, False) is not False for part in parts for key in _OPENING)
-        patterns = [pattern for part in parts for pattern in _named(part, "patternProperties")]
+        patterns = [pattern for part in parts for pattern in named(part, "patternProperties")]
         if is_open or patterns:
             node |= {"extra_behavior": "allow", "extras_schema": self._extras(parts)}
         return node | {"is_open": is_open, "patterns": patterns}
@@ -169,11 +128,11 @@ class _Definitions(dict[str, Node]):
     def _conditional_names(self, part: Schema) -> list[str]:
         """The properties that `part` names only under a condition."""
         schemas = [part.get(keyword) for keyword in ("if", "then", "else")]
-        schemas += [*_named(part, "dependentSchemas").values(), *_named(part, "dependencies").values()]
-        inner = [each for schema in schemas for way in self.branches([schema]) for each in way]
-        names = [name for each in inner for name in [*_named(each, "properties"), *_listed(each, "required")]]
+        schemas += [*named(part, "dependentSchemas").values(), *named(part, "dependencies").values()]
+        inner = [each for schema in schemas for way in self._branches.of([schema]) for each in way]
+        names = [name for each in inner for name in [*named(each, "properties"), *listed(each, "required")]]
         for keyword in ("dependentRequired", "dependencies"):
-            names += [name for key in _named(part, keyword) for name in _listed(part[keyword], key)]
+            names += [name for key in named(part, keyword) for name in listed(part[keyword], key)]
         return names
 
 
@@ -182,19 +141,9 @@ def takes_name(record: Node, name: object) -> bool:
     return record["is_open"] or name in record["fields"] or any(_matcher(each)(name) for each in record["patterns"])
 
 
-def _combined(choices: Iterable[list[list[Schema]]]) -> list[list[Schema]]:
-    """One way from each choice, in every combination. Where those are too many, anything is let through."""
-    ways: list[list[Schema]] = [[]]
-    for choice in choices:
-        if len(ways) * len(choice) > _MAX_BRANCHES:
-            return [[_OPEN]]
-        ways = [list({id(part): part for part in way + more}.values()) for way in ways for more in choice]
-    return ways
-
-
 def _by_pattern(schema: Schema, name: object) -> list[Any]:
     """The schemas in `patternProperties` that apply to the property `name`."""
-    return [each for pattern, each in _named(schema, "patternProperties").items() if _matcher(pattern)(name)]
+    return [each for pattern, each in named(schema, "patternProperties").items() if _matcher(pattern)(name)]
 
 
 @functools.lru_cache(maxsize=256)
@@ -207,16 +156,6 @@ def _matcher(pattern: str) -> Callable[[Any], bool]:
     except ValueError:  # the whole schema is reported as invalid
         return lambda name: False
     return lambda name: is_valid(encodable(str(name)))
-
-
-def _listed(schema: Schema, keyword: str) -> list[Any]:
-    value = schema.get(keyword)
-    return value if isinstance(value, list) else []
-
-
-def _named(schema: Schema, keyword: str) -> dict[str, Any]:
-    value = schema.get(keyword)
-    return value if isinstance(value, dict) else {}
 
 
 def schema_graph(schema: Schema) -> Graph:

@@ -1,15 +1,20 @@
 """Walking and joining JSON Schemas."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 Schema = dict[str, Any]
+Ways = list[list[Schema]]
+"""The ways to fit a schema, each as plain schemas that must all hold."""
 
 _ONE = {"items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else", "contentSchema"}
 _ONE |= {"additionalItems", "unevaluatedItems", "unevaluatedProperties"}
 _LIST = {"anyOf", "oneOf", "allOf", "prefixItems"}
 _NAMED = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 _NESTING = _ONE | _LIST | _NAMED
+_MAX_BRANCHES = 256
+_OPEN: Schema = {"additionalProperties": True}
 
 
 def map_subschemas(schema: Schema, change: Callable[[Schema], Any]) -> Schema:
@@ -108,31 +113,117 @@ def alternatives(schema: Any, root: Schema) -> list[Schema]:
     return found
 
 
-def allows_null(schema: Any, root: Schema) -> bool:
-    def allows(option: Schema) -> bool:
-        types = option.get("type", "null")
-        return "null" in types and None in option.get("enum", [None]) and option.get("const") is None
+def listed(schema: Schema, keyword: str) -> list[Any]:
+    value = schema.get(keyword)
+    return value if isinstance(value, list) else []
 
-    return schema is True or any(map(allows, alternatives(schema, root)))
+
+def named(schema: Schema, keyword: str) -> dict[str, Any]:
+    value = schema.get(keyword)
+    return value if isinstance(value, dict) else {}
+
+
+class Branches:
+    """Opens the references, `allOf` and unions in the parts of `root`."""
+
+    def __init__(self, root: Schema) -> None:
+        self._root = root
+        self._known: dict[int, Ways] = {}
+
+    def of(self, parts: list[Any]) -> Ways:
+        """The ways to fit all of `parts`."""
+        return _combined(self._ways(part) for part in parts if isinstance(part, dict))
+
+    def _ways(self, part: Schema) -> Ways:
+        """The branches of one schema, with its `$ref`, `allOf`, `anyOf` and `oneOf` opened."""
+        if id(part) not in self._known:
+            self._known[id(part)] = [[]]  # what a schema that contains itself finds
+            required = listed(part, "allOf")
+            if "$ref" in part:
+                required = [self.target(str(part["$ref"])), *required]
+            choices = [[[part]], self.of(required)]
+            for keyword in ("anyOf", "oneOf"):
+                if options := listed(part, keyword):
+                    choices.append([way for option in options for way in self.of([option])])
+            self._known[id(part)] = _combined(choices)
+        return self._known[id(part)]
+
+    def target(self, ref: str) -> Any:
+        """The schema that `ref` points to, by a JSON pointer, an `$anchor` or an `$id`."""
+        if ref == "#" or ref.startswith("#/"):
+            return resolve(ref, self._root)
+        base, _, fragment = ref.partition("#")
+        if base and fragment.startswith("/"):
+            return resolve(f"#{fragment}", self._named_schemas.get(base, {}))
+        return self._named_schemas.get(f"#{fragment}" if fragment else base)
+
+    @functools.cached_property
+    def _named_schemas(self) -> dict[str, Schema]:
+        found, waiting = {}, [self._root]
+        for schema in waiting:
+            if "$id" in schema:
+                found[str(schema["$id"])] = schema
+            if "$anchor" in schema:
+                found[f"#{schema['$anchor']}"] = schema
+            waiting += subschemas(schema)
+        return found
+
+    def may_take(self, parts: list[Any], value: Any) -> bool:
+        """Whether no `const` or `enum` of `parts` rules `value` out nor, if it is null, any `type`."""
+
+        def takes(part: Schema) -> bool:
+            if part.get("not") == {} or (value is None and "null" not in (part.get("type") or "null")):
+                return False
+            return part.get("const", value) == value and value in (listed(part, "enum") or [value])
+
+        return any(all(map(takes, way)) for way in self.of(parts))
+
+
+def _combined(choices: Iterable[Ways]) -> Ways:
+    """One way from each choice, in every combination. Where those are too many, anything is let through."""
+    ways: Ways = [[]]
+    for choice in choices:
+        if len(ways) * len(choice) > _MAX_BRANCHES:
+            return [[_OPEN]]
+        ways = [list({id(part): part for part in way + more}.values()) for way in ways for more in choice]
+    return ways
+
+
+def allows_null(schema: Schema, root: Schema) -> bool:
+    return Branches(root).may_take([schema], None)
 
 
 def drop_placeholder_nulls(value: Any, schema: Any, root: Schema) -> Any:
     """`value` without the nulls that stand for a left-out property, as a model sends them in strict mode."""
-    if not isinstance(value, dict | list):
-        return value
-    options = alternatives(schema, root)
+    branches = Branches(root)
+    return _without_placeholders(value, branches.of([schema]), branches)
+
+
+def _without_placeholders(value: Any, ways: Ways, branches: Branches) -> Any:
     if isinstance(value, list):
-        items = [option["items"] for option in options if "items" in option]
-        if not items:
-            return value
-        return [drop_placeholder_nulls(item, {"anyOf": items}, root) for item in value]
-    options = [option for option in options if "properties" in option]
-    if not options:
+        items = [[part["items"] for part in way if "items" in part] for way in ways]
+        below = [way for parts in items if parts for way in branches.of(parts)][:_MAX_BRANCHES]
+        return [_without_placeholders(item, below, branches) for item in value] if below else value
+    if not isinstance(value, dict):
         return value
-    chosen = max(options, key=lambda option: len(option["properties"].keys() & value.keys()))
-    properties, required = chosen["properties"], chosen.get("required", ())
-    return {
-        key: drop_placeholder_nulls(item, properties.get(key), root)
-        for key, item in value.items()
-        if item is not None or key not in properties or key in required or allows_null(properties[key], root)
-    }
+    readings = [_reading(value, way, branches) for way in ways if any(named(part, "properties") for part in way)]
+    if not readings:
+        return value
+    _, meant = min(readings, key=lambda reading: reading[0])
+    return {name: _without_placeholders(value[name], branches.of(parts), branches) for name, parts in meant.items()}
+
+
+def _reading(value: dict[str, Any], way: list[Schema], branches: Branches) -> tuple[list[int], dict[str, list[Any]]]:
+    """How badly an object fits one arm, and the properties that it then means, each with its schemas.
+
+    As in any union, an arm that takes the object as it was sent comes before one that drops a null.
+    """
+    required = {name for part in way for name in listed(part, "required")}
+    misfits, meant = len(required - value.keys()), {}
+    for name, item in value.items():
+        parts = [part["properties"][name] for part in way if name in named(part, "properties")]
+        fits = branches.may_take(parts, item)
+        if fits or item is not None or name in required:
+            meant[name] = parts
+            misfits += not (parts and fits)
+    return [misfits, len(value) - len(meant)], meant
