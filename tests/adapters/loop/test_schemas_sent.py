@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator
 from pydantic import Field
 
 from apis import ANTHROPIC, CHAT
-from toolbind import AIFunctionDeclaration, ai_function, kit
+from toolbind import AIFunctionDeclaration, DefinitionError, ai_function, kit
 
 TEXT = {"type": "string"}
 
@@ -22,6 +22,10 @@ def record(**properties):
 
 def sent(api, tool, **options):
     return api.functions(api.module.definitions([tool], **options))[0]["parameters"]
+
+
+def when(kind, **properties):
+    return {"if": record(kind={"const": kind}), "then": record(**properties)}
 
 
 ROOTS = {
@@ -73,6 +77,37 @@ def test_the_root_is_one_object_that_takes_what_the_original_did(api, schema, sa
     assert result["type"] == "object" and not result.keys() & {"anyOf", "oneOf", "allOf", "$ref"}
     assert all(map(Draft202012Validator(result).is_valid, samples))
     assert not Draft202012Validator(result).is_valid({})
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"allOf": [when("a", x=TEXT), when("b", extra=TEXT)]},
+        when("a", x=TEXT) | {"else": when("b", extra=TEXT)},
+        {"if": record(kind={"const": "b"}), "then": {"allOf": [when("b", extra=TEXT)]}},
+        {"dependencies": {"kind": record(extra={"$ref": "#/definitions/text"})}, "definitions": {"text": TEXT}},
+        {"dependentRequired": {"kind": ["extra"]}},
+        {"allOf": [{"additionalProperties": True}, {"additionalProperties": TEXT}]},
+        {"unevaluatedProperties": TEXT},
+        {"patternProperties": {r"^\p{L}+$": TEXT}, "additionalProperties": False},
+    ],
+)
+def test_a_name_that_the_tool_takes_beyond_its_properties_can_be_sent(api, more):
+    tool = ai_function(lambda **given: given, name="f", json_schema=record(kind=TEXT) | more)
+    arguments, definition = {"kind": "b", "extra": "1"}, sent(api, tool)
+    assert Draft202012Validator(definition).is_valid(arguments)
+    assert ("extra" in json.dumps(definition)) == ("extra" in json.dumps(more))
+    assert "$ref" not in json.dumps(definition)
+    run, _ = api.run([("f", arguments), "Done."], [tool])
+    assert json.loads(api.results(run.messages)[0]) == arguments
+    with pytest.raises(DefinitionError, match="can't be strict"):
+        sent(ANTHROPIC, tool, strict=True)
+
+
+def test_conditions_on_declared_properties_reach_the_model_in_strict_mode():
+    schema = record(kind=TEXT, x=TEXT) | {"allOf": [when("a", x={"const": "1"}), when("b", x={"const": "2"})]}
+    description = sent(ANTHROPIC, AIFunctionDeclaration("f", "", schema), strict=True)["description"]
+    assert [json.loads(note) for note in re.findall(r"\((.*?)\)", description)] == schema["allOf"]
 
 
 def test_strict_modes_nulls_are_dropped_under_all_of():

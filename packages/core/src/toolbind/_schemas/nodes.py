@@ -9,12 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from .._data.jsonable import encodable
-from .._types.json_schemas import Branches, Schema, listed, named
+from .._types.json_schemas import Branches, Schema, listed, named, takes_any_name
 from .._types.nodes import ANY, Graph, Node
 
 _SCALARS = {"integer": "int", "number": "float", "boolean": "bool", "null": "none"}
 _FORMATS = {"date": "date", "date-time": "datetime"}
-_OPENING = ("additionalProperties", "unevaluatedProperties")
 _OBJECT_KEYWORDS = ("patternProperties", "additionalProperties")
 BY_KEY = "by-key"
 """The kind of node whose `schema_of` gives the node for a property from its name."""
@@ -96,7 +95,7 @@ class _Definitions(dict[str, Node]):
             for name, schema in named(part, "properties").items():
                 properties.setdefault(name, []).append(schema)
         required = [name for part in parts for name in listed(part, "required")]
-        conditional = [name for part in parts for name in self._conditional_names(part)]
+        conditional = [name for part in parts for name in self._branches.conditional_names(part)]
         fields = {}
         for name in [*properties, *required, *conditional]:
             if not isinstance(name, str):  # the schema is invalid
@@ -108,7 +107,7 @@ class _Definitions(dict[str, Node]):
         node: Node = {"type": "typed-dict", "fields": fields}
         # Naming any property closes an object, unless its schema says that there are more.
         is_closed = bool(properties) or (is_root and any("properties" in part for part in parts))
-        is_open = not is_closed or any(part.get(key, False) is not False for part in parts for key in _OPENING)
+        is_open = not is_closed or any(map(takes_any_name, parts))
         patterns = [pattern for part in parts for pattern in named(part, "patternProperties")]
         if is_open or patterns:
             node |= {"extra_behavior": "allow", "extras_schema": self._extras(parts)}
@@ -124,16 +123,6 @@ class _Definitions(dict[str, Node]):
         if any("patternProperties" in part for part in parts):
             return {"type": BY_KEY, "schema_of": schema_of}
         return schema_of(None)
-
-    def _conditional_names(self, part: Schema) -> list[str]:
-        """The properties that `part` names only under a condition."""
-        schemas = [part.get(keyword) for keyword in ("if", "then", "else")]
-        schemas += [*named(part, "dependentSchemas").values(), *named(part, "dependencies").values()]
-        inner = [each for schema in schemas for way in self._branches.of([schema]) for each in way]
-        names = [name for each in inner for name in [*named(each, "properties"), *listed(each, "required")]]
-        for keyword in ("dependentRequired", "dependencies"):
-            names += [name for key in named(part, keyword) for name in listed(part[keyword], key)]
-        return names
 
 
 def takes_name(record: Node, name: object) -> bool:

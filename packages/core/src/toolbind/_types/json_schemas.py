@@ -11,7 +11,7 @@ Ways = list[list[Schema]]
 _ONE = {"items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else", "contentSchema"}
 _ONE |= {"additionalItems", "unevaluatedItems", "unevaluatedProperties"}
 _LIST = {"anyOf", "oneOf", "allOf", "prefixItems"}
-_NAMED = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+_NAMED = {"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}
 _NESTING = _ONE | _LIST | _NAMED
 _MAX_BRANCHES = 256
 _OPEN: Schema = {"additionalProperties": True}
@@ -123,6 +123,11 @@ def named(schema: Schema, keyword: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def takes_any_name(schema: Schema) -> bool:
+    """Whether an object's schema says that it takes properties by any name."""
+    return any(schema.get(key, False) is not False for key in ("additionalProperties", "unevaluatedProperties"))
+
+
 class Branches:
     """Opens the references, `allOf` and unions in the parts of `root`."""
 
@@ -167,6 +172,22 @@ class Branches:
                 found[f"#{schema['$anchor']}"] = schema
             waiting += subschemas(schema)
         return found
+
+    def conditional_names(self, schema: Schema) -> list[str]:
+        """The properties that `schema` names only under a condition, however deeply those are nested."""
+        names: list[str] = []
+        found, seen = [schema], {id(schema)}
+        for part in found:
+            if part is not schema:
+                names += [*named(part, "properties"), *listed(part, "required")]
+            for keyword in ("dependentRequired", "dependencies"):
+                names += [name for key in named(part, keyword) for name in listed(part[keyword], key)]
+            inner = [part.get(keyword) for keyword in ("if", "then", "else")]
+            inner += [*named(part, "dependentSchemas").values(), *named(part, "dependencies").values()]
+            new = {id(each): each for rule in inner for way in self.of([rule]) for each in way if id(each) not in seen}
+            seen.update(new)
+            found += new.values()
+        return names
 
     def may_take(self, parts: list[Any], value: Any) -> bool:
         """Whether no `const` or `enum` of `parts` rules `value` out nor, if it is null, any `type`."""

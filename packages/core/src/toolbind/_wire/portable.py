@@ -5,12 +5,14 @@ import warnings
 from typing import Any
 
 from .._data.jsonable import dump_json
-from .._types.json_schemas import Schema, follow_refs, transform
+from .._types.json_schemas import Branches, Schema, follow_refs, takes_any_name, transform
 from .inlining import inline_references
 from .legal_names import legal_names
 from .schema_edits import add_note, both, combined, move_to_description
 
 _UNIONS = ("anyOf", "oneOf")
+_CONDITIONS = ("if", "then", "else", "dependentRequired", "dependentSchemas", "dependencies", "propertyNames")
+_OTHER_RULES = ("patternProperties", "minProperties", "maxProperties", "not")
 _NOT_AT_THE_ROOT = ("not", "enum", "const")
 
 
@@ -47,7 +49,7 @@ def _without_refused_keywords(node: Schema) -> Schema:
         move_to_description(node, "pattern")
     if "patternProperties" in node and not all(map(_compiles, node["patternProperties"])):
         move_to_description(node, "patternProperties")
-        node.pop("additionalProperties", None)
+        node["additionalProperties"] = True
     if isinstance(node.get("items"), list):  # a tuple, as older drafts write it
         node["prefixItems"], node["items"] = node["items"], node.pop("additionalItems", {})
     if node.get("items") is False:
@@ -116,6 +118,12 @@ def _flattened(schema: Any, root: Schema, ancestors: set[int]) -> Schema:
             result["required"] = list(dict.fromkeys(required))
         if part.get("description"):
             add_note(result, part["description"])
+    for part in parts:  # its other rules can't be merged, but the model must know of them, and of the names they add
+        if rules := {key: value for key, value in part.items() if key in (*_CONDITIONS, *_OTHER_RULES)}:
+            add_note(result, dump_json(rules))
+        declares_all = result["properties"].keys() >= set(Branches(root).conditional_names(part))
+        if takes_any_name(part) or "patternProperties" in part or not declares_all:
+            result.setdefault("additionalProperties", True)
     return result
 
 
@@ -174,7 +182,7 @@ def _renamed(root: Schema, wire_names: dict[str, str]) -> Schema:
     root["properties"] = properties
     if "required" in root:
         root["required"] = [wire_names.get(name, name) for name in root["required"]]
-    for keyword in ("if", "then", "else", "dependentRequired", "dependentSchemas", "propertyNames"):
+    for keyword in _CONDITIONS:
         if keyword in root:  # they speak of the own names
             move_to_description(root, keyword)
     return root

@@ -9,7 +9,7 @@ import pydantic_core
 from .._data.declaration import AIFunctionDeclaration
 from .._data.errors import DefinitionError
 from .._data.jsonable import dump_json
-from .._types.json_schemas import Schema, allows_null, alternatives, resolve, subschemas
+from .._types.json_schemas import Branches, Schema, allows_null, alternatives, resolve, subschemas, takes_any_name
 from .portable import simplified, with_plain_root
 from .schema_cache import SchemaCache
 
@@ -202,11 +202,13 @@ class _StrictConverter:
     def _object(self, rest: Schema, path: str) -> Schema:
         properties, required = rest.pop("properties", {}), rest.pop("required", [])
         needed = set(required)
+        # Beside `additionalProperties`, `unevaluatedProperties` has no property left to apply to.
+        is_map = "patternProperties" in rest or ("additionalProperties" not in rest and takes_any_name(rest))
         extra = rest.pop("additionalProperties", not properties and bool(path))
-        if extra is not False or "patternProperties" in rest or not properties.keys() >= needed:
+        if is_map or extra is not False or not properties.keys() >= needed:
             raise _Inexpressible(path, "is a map with free keys")
         conditions = [*map(rest.get, _CONDITIONS), *rest.get("dependentSchemas", {}).values()]
-        if any(conditions) and not properties.keys() >= set(_named_in(conditions)):
+        if not properties.keys() >= set(Branches(self._root).conditional_names(rest)):
             raise _Inexpressible(path, "has properties that depend on a condition")
         if self._rules.requires_all and (any(conditions) or rest.keys() & {"dependentRequired", "not"}):
             raise _Inexpressible(path, "has a condition on which properties are sent")
@@ -261,18 +263,3 @@ def _enum_by_type(values: list[Any], types: list[Any]) -> Schema:
     if "null" in branches:
         del branches["null"]["enum"]
     return {"anyOf": list(branches.values())}
-
-
-def _named_in(conditions: list[Any]) -> list[str]:
-    """The properties that conditions declare or require, which closing the object would forbid."""
-    names: list[str] = []
-    for each in conditions:
-        if isinstance(each, dict):
-            nested = [
-                *map(each.get, _CONDITIONS),
-                *each.get("allOf", ()),
-                *each.get("anyOf", ()),
-                *each.get("oneOf", ()),
-            ]
-            names += [*each.get("properties", ()), *each.get("required", ()), *_named_in(nested)]
-    return names
