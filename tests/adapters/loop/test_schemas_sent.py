@@ -110,6 +110,13 @@ def test_conditions_on_declared_properties_reach_the_model_in_strict_mode():
     assert [json.loads(note) for note in re.findall(r"\((.*?)\)", description)] == schema["allOf"]
 
 
+def test_an_exclusive_bound_of_draft_4_moves_into_the_description(api):
+    bounds = {"type": "number", "minimum": 0, "maximum": 1}
+    schema = record(x=bounds | {"exclusiveMinimum": True, "exclusiveMaximum": False})
+    notes = {"description": "(exclusiveMinimum: true) (exclusiveMaximum: false)"}
+    assert sent(api, AIFunctionDeclaration("f", "", schema))["properties"]["x"] == bounds | notes
+
+
 def test_strict_modes_nulls_are_dropped_under_all_of():
     tool = ai_function(lambda **given: given, name="f", json_schema=ROOTS["allOf beside properties"][0])
     run, requests = CHAT.run([("f", {"id": "1", "text": None}), "Done."], [tool])

@@ -50,6 +50,9 @@ def _without_refused_keywords(node: Schema) -> Schema:
     if "patternProperties" in node and not all(map(_compiles, node["patternProperties"])):
         move_to_description(node, "patternProperties")
         node["additionalProperties"] = True
+    for keyword in ("exclusiveMinimum", "exclusiveMaximum"):
+        if isinstance(node.get(keyword), bool):  # as draft 4 and OpenAPI 3.0 write it
+            move_to_description(node, keyword)
     if isinstance(node.get("items"), list):  # a tuple, as older drafts write it
         node["prefixItems"], node["items"] = node["items"], node.pop("additionalItems", {})
     if node.get("items") is False:
