@@ -4,11 +4,13 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 import pytest
 from jsonschema import Draft202012Validator
-from pydantic import AnyUrl, BaseModel, Field
+from pydantic import AnyUrl, BaseModel, Field, SkipValidation, WithJsonSchema, create_model, model_validator
+from pydantic.json_schema import SkipJsonSchema
+from typing_extensions import TypeAliasType
 
 from apis import CHAT, RESPONSES
 from toolbind import AIFunction, AIFunctionDeclaration, DefinitionError, Toolset, ai_function
@@ -81,6 +83,60 @@ def test_what_a_strict_model_must_send_means_what_leaving_it_out_would():
     assert not Draft202012Validator(schema).is_valid(sent | {"pet": {"kind": None}})
     assert ai_function(plant).invoke_json(json.dumps(sent)) == "[] dog s None"
     assert schema["properties"]["tree"] == {"anyOf": [{"$ref": "#/$defs/Tree"}], "description": "The tree."}
+
+
+def without_null(schema):
+    schema.update(schema.pop("anyOf")[0])
+
+
+def as_sent(cls, data):
+    return data
+
+
+@pytest.mark.parametrize(
+    "hint",
+    [
+        str | SkipJsonSchema[None],
+        int | str | SkipJsonSchema[None],
+        Tree | SkipJsonSchema[None],
+        Annotated[str | None, WithJsonSchema({"type": "string"})],
+        Annotated[str | None, Field(json_schema_extra=without_null)],
+        Annotated[Any, WithJsonSchema({"type": "string"})],
+        SkipValidation[str],
+    ],
+    ids=str,
+)
+def test_null_clears_nothing_whose_schema_has_no_null(hint):
+    plain = create_model("Plain", note=(hint, None))
+    checked = create_model(
+        "Checked", note=(hint, Field(None, alias="Note")), __validators__={"v": model_validator(mode="before")(as_sent)}
+    )
+
+    class Keyed(TypedDict, total=False):
+        note: hint
+
+    def update(a: plain, b: checked, c: Keyed, note: hint = "kept"):
+        return [a.model_dump(exclude_unset=True), b.model_dump(exclude_unset=True), c, note]
+
+    def rename(note: hint = "kept"):
+        return [note]
+
+    sent = {"a": {"note": None}, "b": {"Note": None}, "c": {"note": None}, "note": None}
+    assert Draft202012Validator(strict(update)).is_valid(sent)
+    run, _ = CHAT.run([[("update", sent), ("rename", {"note": None})], "Done."], [update, rename])
+    assert CHAT.results(run.messages) == ['[{},{},{},"kept"]', '["kept"]']
+
+
+def test_null_is_still_none_behind_a_reference():
+    class Link(BaseModel):
+        note: TypeAliasType("Note", str | None) = "kept"
+        rest: "Link | None" = None
+
+    def follow(link: Link):
+        return link.model_dump(exclude_unset=True)
+
+    sent = {"note": None, "rest": {"note": None, "rest": None}}
+    assert ai_function(follow).invoke({"link": sent}) == sent
 
 
 def test_a_refused_keyword_moves_into_the_description_and_is_still_enforced():

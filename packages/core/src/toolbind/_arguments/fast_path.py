@@ -68,7 +68,7 @@ def _strict_schema(node: Node, context: ReaderContext, level: int, count: Iterat
         raise _NotPlain
     fields, keys_taken = {}, set[str]()
     for _, field, paths in settable_fields(node, context):
-        if any(len(path) > 1 or path[0] in keys_taken for path in paths):
+        if any(len(path) > 1 or path[0] in keys_taken for path in paths) or context.graph.hides_none(field):
             raise _NotPlain
         keys_taken.update(path[0] for path in paths)
         fields[paths[0][0]] = {"schema": below(field["schema"]), "required": is_required(field)}

@@ -14,6 +14,7 @@ from pydantic_core import PydanticOmit, PydanticSerializationError
 
 from .compatibility import to_older_form
 from .durations import without_years
+from .json_schemas import Schema, allows_null
 from .late_fields import late_fields
 from .nodes import ANY, SECRET_MASK, Graph, Node, alias_paths, choice_values, converter_of, fields_of, flag_bits
 from .options import SerializerOptions
@@ -72,13 +73,28 @@ class SchemaGenerator(GenerateJsonSchema):
         super().__init__(by_alias=options.by_alias)
         self._graph = graph
         self._options = options
+        self._outermost: Any = None
+        self._shown: list[tuple[Node, Schema]] = []
+        """The type of each field so far, with its JSON Schema."""
 
     def generate_inner(self, schema: Any) -> dict[str, Any]:
+        self._outermost = self._outermost or schema
         try:
-            return self._generate(schema)
+            result = self._generate(schema)
         except PydanticOmit:
             self._hide(schema)
             raise
+        if schema is self._outermost and self.mode == "validation":  # only now can every reference be followed
+            self._shown.append((schema["schema"] if schema["type"] == "definitions" else schema, result))
+            self._hide_unlisted_nones()
+        return result
+
+    def _hide_unlisted_nones(self) -> None:
+        """A type may take None and show no null, as `str | SkipJsonSchema[None]` does."""
+        root = {"$defs": self.definitions}
+        for node, shown in self._shown:
+            if self._graph.allows_none(node) and not allows_null(shown, root):
+                self._graph.hidden.add((id(node), None))
 
     def _hide(self, node: Node) -> None:
         if self.mode == "validation":
@@ -120,7 +136,9 @@ class SchemaGenerator(GenerateJsonSchema):
         if record.get("root_model") or "fields" not in fields:
             return
         for name, field in fields_of(fields).items():
-            if properties.keys().isdisjoint([name, *(path[0] for path in alias_paths(field))]):
+            if keys := properties.keys() & {name, *(path[0] for path in alias_paths(field))}:
+                self._shown.append((field["schema"], {"anyOf": [properties[key] for key in keys]}))
+            else:
                 self._hide(field)
 
     def _define(self, core_ref: Any, described: dict[str, Any]) -> dict[str, Any]:

@@ -180,8 +180,11 @@ class Graph:
     def __init__(self, root: Node, definitions: dict[str, Node]) -> None:
         self.root = root
         self.definitions = definitions
-        self.hidden: set[int] = set()
-        """The ids of the fields and union arms that the JSON Schema leaves out. Generating it fills this in."""
+        self.hidden: set[int | tuple[int, None]] = set()
+        """What the JSON Schema leaves out: fields and union arms by their ids, and a type's None as `(id, None)`.
+
+        Generating it fills this in.
+        """
         self.containers: dict[int, Any] = {}
         """By id, the type to write a container by, where pydantic has kept only its class. Results fill this in."""
 
@@ -231,9 +234,16 @@ class Graph:
             return any(map(self.allows_none, arms(node)))
         return node["type"] in ("nullable", "none", "any") or None in choice_values(node)
 
+    def hides_none(self, field: Node) -> bool:
+        """Whether the field's type takes None, though its JSON Schema has no null."""
+        return (id(field["schema"]), None) in self.hidden
+
     def null_means_default(self, field: Node) -> bool:
-        """Whether null for `field` stands for leaving it out, as it is optional and its type has no None."""
-        return not is_required(field) and not self.allows_none(field["schema"])
+        """Whether null for `field` stands for leaving it out, as it is optional and the model is shown no null for it.
+
+        Strict mode goes by the JSON Schema, and makes the model send null for every such field that it leaves out.
+        """
+        return not is_required(field) and (self.hides_none(field) or not self.allows_none(field["schema"]))
 
     def walk(self, node: Node) -> Iterator[Node]:
         """Every node that JSON can reach from `node`, each once."""
