@@ -1,3 +1,4 @@
+import dataclasses
 import datetime as dt
 import importlib
 import json
@@ -13,7 +14,16 @@ from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypeAliasType
 
 from apis import CHAT, RESPONSES
-from toolbind import AIFunction, AIFunctionDeclaration, DefinitionError, Toolset, ai_function
+from toolbind import (
+    AIFunction,
+    AIFunctionDeclaration,
+    ArgumentError,
+    Converter,
+    DefinitionError,
+    SerializerOptions,
+    Toolset,
+    ai_function,
+)
 from toolbind_openai import chat
 
 ALLOWED = {"type", "description", "enum", "anyOf", "$ref", "$defs", "properties", "required", "additionalProperties"}
@@ -137,6 +147,38 @@ def test_null_is_still_none_behind_a_reference():
 
     sent = {"note": None, "rest": {"note": None, "rest": None}}
     assert ai_function(follow).invoke({"link": sent}) == sent
+
+
+def test_a_field_that_init_does_not_take_can_be_left_out():
+    @dataclasses.dataclass
+    class Line:
+        count: int
+        total: int = dataclasses.field(init=False, default=0)
+
+    def add(line: Line):
+        return [line.count, line.total]
+
+    sent = {"line": {"count": 2, "total": None}}
+    assert Draft202012Validator(strict(add)).is_valid(sent)
+    assert ai_function(add).invoke(sent) == [2, 0]
+    with pytest.raises(ArgumentError, match="total: unknown name"):
+        ai_function(add).invoke({"line": {"count": 2, "total": 9}})
+
+
+def test_a_converter_never_sees_a_placeholder_null():
+    class Row:
+        def __init__(self, columns):
+            self.columns = columns
+
+    converter = Converter(read=Row, write=lambda row: row.columns, schema=MOVE)
+
+    @ai_function(serializer_options=SerializerOptions(converters={Row: converter}))
+    def save(row: Row):
+        return row.columns
+
+    sent = {"row": {"op": "move", "due": None}}
+    assert Draft202012Validator(strict(save)).is_valid(sent)
+    assert save.invoke(sent) == {"op": "move"}
 
 
 def test_a_refused_keyword_moves_into_the_description_and_is_still_enforced():

@@ -15,6 +15,7 @@ from .._data.jsonable import dump_json
 from .._types.generator import SchemaGenerator
 from .._types.kinds import Shape
 from .._types.nodes import ANY, Node, class_of, converter_of, shape_of
+from .._types.options import read_converted
 from .containers import array_reader, mapping_reader
 from .context import ReaderContext
 from .fast_path import MAX_LEVELS, fast_check
@@ -31,7 +32,7 @@ def build_reader(node: Node, context: ReaderContext) -> Read:
     """The reader for the values of `node`."""
     context, shape = context.within(node), shape_of(node)
     if converter := converter_of(node, context.options.converters):
-        return _converted(node, context, converter.read)
+        return _converted(node, context, functools.partial(read_converted, converter))
     if (build := _READERS.get(shape)) is None:
         raise DefinitionError(f"There is no rule for reading pydantic's {node['type']!r} schema from JSON.")
     is_container = shape in (Shape.COLLECTION, Shape.TUPLE, Shape.MAPPING, Shape.CLASS, Shape.FIELDS)
@@ -93,8 +94,7 @@ def _function(node: Node, context: ReaderContext) -> Read:
         schema = SchemaGenerator(context.graph, context.options).generate(context.graph.with_definitions(node))
     except Exception:  # the schema of the type around it has none for it
         schema = {}
-    read = _only_text if schema.get("type") == "string" else _anything(ANY, context)
-    return _objects_too(node, context, read)
+    return _objects_too(node, context, _only_text if schema.get("type") == "string" else _anything(ANY, context))
 
 
 def _objects_too(node: Node, context: ReaderContext, read: Read) -> Read:

@@ -78,7 +78,8 @@ def _moving_to_paths(places: dict[str, list[Any]], read: Read) -> Read:
 def record_reader(node: Node, context: ReaderContext, cls: type | tuple[()] = ()) -> Read:
     """The reader for the fields that `node` holds. An instance of `cls` passes as it is."""
     readers: dict[str, Read] = {}
-    null_is_default: dict[str, bool] = {}
+    hidden = hidden_keys(node, context.graph)
+    null_is_default = {name: name not in hidden for name, each in fields_of(node).items() if not each.get("init", True)}
     names: list[str] = []
     required: list[list[str]] = []
     synonyms: list[list[str]] = []
@@ -99,7 +100,6 @@ def record_reader(node: Node, context: ReaderContext, cls: type | tuple[()] = ()
 
     extra = own_extra(node, context.config) or context.options.unknown_arguments
     read_extra = context.reader(node.get("extras_schema", ANY))
-    hidden = hidden_keys(node, context.graph)
     valid = f"The valid names are: {', '.join(names)}" if names else "None is taken here"
     left_to_pydantic = context.lenient and context.overrides["extra"] == "forbid"
 

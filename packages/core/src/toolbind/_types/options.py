@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .._data.errors import DefinitionError
+from .json_schemas import drop_placeholder_nulls
 
 MAX_DEPTH = 200  # the JSON parser's own limit
 
@@ -22,6 +23,12 @@ class Converter:
     read: Callable[[Any], Any]
     write: Callable[[Any], Any]
     schema: Mapping[str, Any]
+
+
+def read_converted(converter: Converter, data: Any) -> Any:
+    """What `converter` makes of JSON data, without the nulls that stand for left-out properties."""
+    schema = dict(converter.schema)
+    return converter.read(drop_placeholder_nulls(data, schema, schema))
 
 
 @dataclass(frozen=True, kw_only=True)
