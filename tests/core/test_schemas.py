@@ -10,6 +10,7 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, NoReturn, Typed
 import pytest
 from jsonschema import Draft202012Validator
 from pydantic import BaseModel, Field, SecretStr, create_model
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypeAliasType
 
 from core.support import SECRET, giving, python, taking
@@ -182,3 +183,24 @@ def test_transform_node_governs_both_schemas():
     assert "x-seen" not in tool.json_schema["properties"]
     assert tool.return_json_schema["items"] == {"type": "integer", "x-seen": True}
     assert "x-seen" not in str(ai_function(f).json_schema)
+
+
+def test_no_default_shows_a_secret_or_a_hidden_field():
+    class Scope(BaseModel):
+        tenant: SkipJsonSchema[str] = SECRET
+
+    class Login(BaseModel):
+        key: SecretStr = SECRET
+        keys: list[SecretStr] = [SECRET]
+        spare: SecretStr | None = None
+        scope: Scope = Scope()
+        tries: int = 3
+
+    def connect(login: Login, scope: Scope = Scope()) -> Login: ...
+
+    returned = ai_function(connect).return_json_schema["properties"]
+    assert "default" not in returned["key"] | returned["keys"]
+    schema = ai_function(connect).json_schema
+    assert SECRET not in json.dumps(schema) and "tenant" not in json.dumps(schema)
+    fields = schema["properties"]["login"]["properties"]
+    assert {name: each["default"] for name, each in fields.items() if "default" in each} == {"spare": None, "tries": 3}

@@ -12,8 +12,8 @@ from .._data.errors import DefinitionError, ResultError
 from .._results.fitting import Fit, FitMeasure
 from .._results.writer import ResultWriter
 from .._types.classes import has_own_init, is_sqlmodel_table
-from .._types.generator import can_be_sent, in_fixed_order
-from .._types.json_schemas import Schema, hoist_definitions, transform
+from .._types.generator import can_be_sent, in_fixed_order, may_reveal
+from .._types.json_schemas import Schema, hoist_definitions
 from .._types.kinds import Shape
 from .._types.nodes import ANY, Graph, Node, shape_of
 from .._types.options import SerializerOptions
@@ -149,7 +149,7 @@ def _default(visible: ModelParameter, options: SerializerOptions) -> Schema:
         default = parameter.field.default
     if default is None and type_schema.allows_none(type_schema.root):
         return {"default": None}
-    if default is None or default is EMPTY or isinstance(default, Iterator | bytes) or _is_secret(visible.schema):
+    if default is None or default is EMPTY or isinstance(default, Iterator | bytes):
         return {}
     try:
         if FitMeasure(type_schema).of(type_schema.root, default) is Fit.NONE:
@@ -158,15 +158,9 @@ def _default(visible: ModelParameter, options: SerializerOptions) -> Schema:
             default = json.loads(ResultWriter(parameter.hint, options).to_json(in_fixed_order(default)))
     except ResultError:
         return {}
-    if not can_be_sent(default):
+    if not can_be_sent(default) or may_reveal(default, type_schema, type_schema.root, visible.schema):
         return {}
     return {"default": default}
-
-
-def _is_secret(schema: Schema) -> bool:
-    marks: list[object] = []
-    transform(schema, lambda node: marks.append(node.get("writeOnly")))
-    return any(marks)
 
 
 def check_handler(name: str, schema: Schema, parameters: list[Parameter], taken: set[str]) -> set[str]:

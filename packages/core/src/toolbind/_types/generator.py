@@ -14,7 +14,7 @@ from pydantic_core import PydanticOmit, PydanticSerializationError
 
 from .compatibility import to_older_form
 from .durations import without_years
-from .json_schemas import Schema, allows_null
+from .json_schemas import Schema, allows_null, transform
 from .late_fields import late_fields
 from .nodes import ANY, SECRET_MASK, Graph, Node, alias_paths, choice_values, converter_of, fields_of, flag_bits
 from .options import SerializerOptions
@@ -41,6 +41,16 @@ def can_be_sent(default: Any) -> bool:
         return SECRET_MASK not in json.dumps(default, allow_nan=False)
     except ValueError:
         return False
+
+
+def may_reveal(default: Any, graph: Graph, node: Node, schema: Schema) -> bool:
+    """Whether a default, as JSON data, may hold a secret or a hidden field. `schema` is that of its type, `node`."""
+    marks: list[object] = []
+    transform(schema, lambda each: marks.append(each.get("writeOnly")))
+    if any(marks):
+        return True
+    has_records = bool(default) and isinstance(default, dict | list)
+    return has_records and bool(graph.hidden) and any(id(each) in graph.hidden for each in graph.walk(node))
 
 
 def _record_classes(default: Any) -> set[type]:
@@ -74,7 +84,7 @@ class SchemaGenerator(GenerateJsonSchema):
         self._graph = graph
         self._options = options
         self._outermost: Any = None
-        self._shown: list[tuple[Node, Schema]] = []
+        self._fields: list[tuple[Node, Schema]] = []
         """The type of each field so far, with its JSON Schema."""
 
     def generate_inner(self, schema: Any) -> dict[str, Any]:
@@ -84,15 +94,22 @@ class SchemaGenerator(GenerateJsonSchema):
         except PydanticOmit:
             self._hide(schema)
             raise
-        if schema is self._outermost and self.mode == "validation":  # only now can every reference be followed
-            self._shown.append((schema["schema"] if schema["type"] == "definitions" else schema, result))
-            self._hide_unlisted_nones()
+        if schema is self._outermost:  # only now can every reference be followed, and is all that is hidden known
+            self._drop_revealing_defaults()
+            self._hide_unlisted_nones(schema["schema"] if schema["type"] == "definitions" else schema, result)
         return result
 
-    def _hide_unlisted_nones(self) -> None:
+    def _drop_revealing_defaults(self) -> None:
+        for node, shown in self._fields:
+            if shown.get("default") and may_reveal(shown["default"], self._graph, node, shown):
+                del shown["default"]
+
+    def _hide_unlisted_nones(self, outermost: Node, result: Schema) -> None:
         """A type may take None and show no null, as `str | SkipJsonSchema[None]` does."""
+        if self.mode != "validation":
+            return
         root = {"$defs": self.definitions}
-        for node, shown in self._shown:
+        for node, shown in [*self._fields, (outermost, result)]:
             if self._graph.allows_none(node) and not allows_null(shown, root):
                 self._graph.hidden.add((id(node), None))
 
@@ -137,7 +154,7 @@ class SchemaGenerator(GenerateJsonSchema):
             return
         for name, field in fields_of(fields).items():
             if keys := properties.keys() & {name, *(path[0] for path in alias_paths(field))}:
-                self._shown.append((field["schema"], {"anyOf": [properties[key] for key in keys]}))
+                self._fields += [(field["schema"], properties[key]) for key in keys if type(properties[key]) is dict]
             else:
                 self._hide(field)
 
