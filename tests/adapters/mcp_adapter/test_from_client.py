@@ -452,3 +452,22 @@ async def test_structured_content_beside_other_content_is_served_again(connect):
     async with connect(theirs) as inner, connect(server(await from_client(inner))) as outer:
         again = await outer.call_tool("tool")
     assert (again.is_error, again.content[0].text, again.structured_content) == (False, "It is one.", {"n": 1})
+
+
+class Changes(BaseModel):
+    name: str | None = None
+    email: str | None = None
+
+
+async def test_a_patch_clears_no_field_that_the_model_left_out():
+    app = MCPServer("users")
+
+    @app.tool()
+    def update(changes: list[Changes]) -> list[dict]:
+        return [each.model_dump(exclude_unset=True) for each in changes]
+
+    changes = [{"name": "ann"}, {"email": None}]
+    async with Client(app) as client:
+        tools = Toolset(await from_client(client))
+        (result,) = await tools.acall([FunctionCallContent("1", "update", {"changes": changes})])
+    assert result.result == changes

@@ -103,8 +103,11 @@ class SchemaChecker:
         finally:
             union_work.reset(reset_token)
 
-    def _with_defaults(self, value: Any, node: Node, fills: Callable[[int], bool]) -> Any:
-        """`value` with the default of each missing field whose `id` passes `fills`."""
+    def _with_defaults(self, value: Any, node: Node, fills: Callable[[int], bool], is_nested: bool = False) -> Any:
+        """`value` with the default of each missing field whose `id` passes `fills`.
+
+        A nested object gets no default of null, since in a patch null clears a field, and absence keeps it.
+        """
         if not isinstance(value, dict | list):
             return value
         node = self._graph.resolve(node)
@@ -115,15 +118,18 @@ class SchemaChecker:
             node = _shared_by(fitting)
         if node["type"] == "tuple" and isinstance(value, list):
             nodes = chain(node["items_schema"], repeat(node["items_schema"][-1]))
-            return [self._with_defaults(item, each, fills) for item, each in zip(value, nodes, strict=False)]
+            return [self._with_defaults(item, each, fills, True) for item, each in zip(value, nodes, strict=False)]
         if node["type"] != "typed-dict" or isinstance(value, list):
             return value
         fields = node["fields"]
-        result = {name: self._with_defaults(item, _property_node(node, name), fills) for name, item in value.items()}
+        result = {
+            name: self._with_defaults(item, _property_node(node, name), fills, True) for name, item in value.items()
+        }
         for name, field in fields.items():
             if name not in value and "default" in field["metadata"]:
                 default = field["metadata"]["default"]
-                if (default is not None or self._graph.allows_none(field["schema"])) and fills(id(field)):
+                takes_null = not is_nested and self._graph.allows_none(field["schema"])
+                if (default is not None or takes_null) and fills(id(field)):
                     result[name] = copy.deepcopy(default)
         return result
 
