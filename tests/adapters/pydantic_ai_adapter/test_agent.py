@@ -12,7 +12,7 @@ from packaging.version import Version
 from pydantic import BaseModel
 from pydantic_ai import Agent, BinaryContent, ModelRetry, RunContext, ToolReturn, capture_run_messages, messages
 from pydantic_ai.capabilities import Hooks
-from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -279,3 +279,15 @@ async def test_a_streamed_answer_follows_calls_in_their_order():
     async with agent(bank.tools(), Script([("note", {"text": "slow"}), ("note", {})])).run_stream("Go.") as run:
         assert await run.get_output() == "Done."
     assert (bank.done, len(results(run))) == (["slow", "none"], 2)
+
+
+async def test_a_reply_that_ends_run_stream_is_not_taken_for_the_one_before(tmp_path):
+    bank = Bank()
+    last = ModelResponse([TextPart("Once more."), ToolCallPart("note", "{}", "c0")])
+    with Journal(tmp_path / "calls.db") as journal:
+        made = agent(bank.tools(journal=journal), Script([("note", {})], last))
+        async with made.run_stream("Go.") as run:
+            await run.get_output()
+        assert bank.done == ["none", "none"]
+        await made.run(message_history=run.all_messages()[:-1])
+    assert bank.done == ["none", "none"]

@@ -15,7 +15,7 @@ from pydantic_ai import (
     UserError,
 )
 from pydantic_ai.capabilities import HandleDeferredToolCalls, Hooks
-from pydantic_ai.messages import ModelMessagesTypeAdapter
+from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
 
 from adapters.framework_tools import Bank
 from conformance.pydantic_ai_harness import Script, agent, results
@@ -216,3 +216,13 @@ async def test_a_streamed_run_pauses_and_resumes(bank):
         shown = (await paused.get_output()).metadata["c0"]
     run = await resume(made, paused, c0=True, c1=True)
     assert (results(run)[0].text, bank.done) == (shown["arguments"]["reference"], ["500", "none"])
+
+
+async def test_a_pause_holds_later_calls_in_a_reply_that_ends_run_stream(bank):
+    """`run_stream` takes a reply's opening text for the answer, and runs its calls without showing them the reply."""
+    calls = [ToolCallPart(name, json.dumps(given), f"c{at}") for at, (name, given) in enumerate(AROUND)]
+    toolsets = [as_toolset([bank.pay]), as_toolset([bank.note, bank.statement])]
+    made = Agent(Script(ModelResponse([TextPart("Let me see."), *calls])), toolsets=toolsets, end_strategy="exhaustive")
+    async with made.run_stream("Go.") as run:
+        await run.get_output()
+    assert bank.done == ["before"]

@@ -33,16 +33,29 @@ class CurrentReply:
 
     @classmethod
     def of(cls, ctx: RunContext[Any]) -> "CurrentReply":
-        """The reply that `ctx` is answering. It is shared for as long as any caller keeps it."""
+        """The history's last reply. It is shared for as long as any caller keeps it."""
         for index in reversed(range(len(ctx.messages))):
             response = ctx.messages[index]
             if isinstance(response, ModelResponse):
-                return _replies.get((ctx.run_id, id(response))) or cls._share(ctx, response, index)
+                return _replies.get((ctx.run_id, id(response))) or cls._share(ctx, response, response, index)
         return cls(ctx, ModelResponse([]), 0)
 
     @classmethod
-    def _share(cls, ctx: RunContext[Any], response: ModelResponse, index: int) -> "CurrentReply":
-        reply = _replies[ctx.run_id, id(response)] = cls(ctx, response, index)
+    def of_call(cls, ctx: RunContext[Any]) -> "CurrentReply":
+        """The reply that made the call in `ctx`.
+
+        `run_stream` keeps the reply that ends it out of `ctx.messages`. An empty one then stands in for it.
+        """
+        if not _awaits_reply(ctx.messages):
+            return cls.of(ctx)
+        request, index = ctx.messages[-1], len(ctx.messages)
+        return _replies.get((ctx.run_id, id(request))) or cls._share(ctx, request, ModelResponse([]), index)
+
+    @classmethod
+    def _share(
+        cls, ctx: RunContext[Any], known_by: ModelMessage, response: ModelResponse, index: int
+    ) -> "CurrentReply":
+        reply = _replies[ctx.run_id, id(known_by)] = cls(ctx, response, index)
         return reply
 
     def _new_calls(self) -> FrameworkReply:
@@ -64,6 +77,8 @@ class CurrentReply:
 
     def position(self, call_id: str) -> int:
         """A call's place in the reply. One that other code has dispatched comes last."""
+        if not self._parts:  # the reply is unknown, but a write starts after the calls before it
+            return self._positions.setdefault(call_id, len(self._positions))
         return self._positions.get(call_id, len(self._positions))
 
     def part(self, call_id: str) -> ToolCallPart | None:
@@ -83,6 +98,16 @@ class CurrentReply:
             for part in message.parts:
                 if isinstance(part, ToolReturnPart) and part.outcome == "denied" and part.tool_call_id in self._parts:
                     yield self._parts[part.tool_call_id], part
+
+
+def _awaits_reply(history: list[ModelMessage]) -> bool:
+    """Whether the history ends in a request, and has no call that is still to be answered."""
+    answered: set[str | None] = set()
+    for message in reversed(history):
+        if isinstance(message, ModelResponse):
+            return message is not history[-1] and all(call.tool_call_id in answered for call in message.tool_calls)
+        answered.update(getattr(part, "tool_call_id", None) for part in message.parts)
+    return bool(history)
 
 
 def _scope(earlier: list[ModelMessage]) -> str:

@@ -94,7 +94,7 @@ class ToolbindToolset(AbstractToolset[Any]):
         return {name: dataclasses.replace(tool, max_retries=ctx.max_retries) for name, tool in self._tools.items()}
 
     async def call_tool(self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: Any) -> Any:
-        self._reply = reply = CurrentReply.of(ctx)
+        self._reply = reply = CurrentReply.of_call(ctx)
         self._call_context = ctx
         call_id = ctx.tool_call_id or ""
         approved = None
