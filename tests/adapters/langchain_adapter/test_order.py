@@ -1,6 +1,7 @@
 """Writes never race, overtake or repeat, whatever holds up, answers, pauses or cancels a call."""
 
 import asyncio
+import contextlib
 import copy
 import gc
 import inspect
@@ -261,6 +262,47 @@ def test_a_result_is_kept_whole_when_one_of_langchains_tools_pauses_its_task(not
     assert notes == ["made", 0]
     (direct,) = replies(tool_node(tools, [call("make", "m")]).invoke(ASK))
     assert (kept.content, kept.artifact) == (direct.content, direct.artifact)
+
+
+@pytest.mark.parametrize("stop", ["interrupt", "error"])
+@pytest.mark.parametrize("is_late", [False, True])
+async def test_no_call_outlives_a_run_that_one_of_langchains_tools_has_stopped(notes, stop, is_late):
+    """An async `ToolNode` ends with the first of its calls that raises, and leaves the others running."""
+    started, ended = asyncio.Event(), asyncio.Event()
+
+    async def note(n: int) -> str:
+        started.set()
+        await asyncio.sleep(0.05)
+        return notes.note(n)
+
+    async def ask(n: int) -> str:
+        if not is_late:
+            await started.wait()
+        if stop == "interrupt":
+            return interrupt(n)
+        if not ended.is_set():
+            raise ConnectionError
+        return "a"
+
+    class Late(Wrapper):
+        async def awrap(self, request, handler):
+            if request.tool.name == "note":
+                await ended.wait()
+            return await handler(request)
+
+    tools = as_tools([note, tool(description="Ask.")(ask)])
+    wrapper = Late(None) if is_late else None
+    made = tool_node(tools, batch("note", "note", "ask"), checkpointer=InMemorySaver(), wrapper=wrapper)
+    others = asyncio.all_tasks()
+    with contextlib.suppress(ConnectionError):
+        await made.ainvoke(ASK, THREAD)
+    at_the_end = list(notes)
+    ended.set()
+    await asyncio.gather(*asyncio.all_tasks() - others)
+    assert notes == at_the_end == ([] if is_late else [0, 1])
+    forget_steps()
+    resumed = await made.ainvoke(Command(resume="a") if stop == "interrupt" else None, THREAD)
+    assert (texts(resumed), notes) == (["noted 0", "noted 1", "a"], [0, 1])
 
 
 class Redacting(Wrapper):

@@ -19,7 +19,7 @@ from ._call import LangChainCall, ToolRoute, cancellation_in
 from ._call_locator import CallLocator, send_index
 from ._graph import passes_through, require_field
 from ._ordering import Admission, ExpectedCall
-from ._pregel_loop import checkpoint_write, is_plain_tool_node, store_answers
+from ._pregel_loop import checkpoint_write, is_plain_tool_node, keep_run_open, store_answers
 from ._reply import ReplyInState
 from ._scratchpad import CallScratchpad
 from ._shown_requests import kept_requests
@@ -27,6 +27,7 @@ from ._step_cache import CallRecord, step_cache
 from ._stored_results import StoredResult
 
 OUT_OF_ORDER = "An earlier call of this reply has not run yet, so this one did not run."
+_RUN_STOPPED = "The run has stopped, so this call did not run."
 
 _enclosing_step: contextvars.ContextVar[Hashable] = contextvars.ContextVar("toolbind_step", default=None)
 
@@ -201,6 +202,9 @@ class ToolNodeCall(GraphCall):
         """What the call must wait for. After the last of them, it may have a `_result` or a `_refusal`."""
         if self._reply.is_cut_off:
             self._refusal = CUT_OFF
+            return
+        if is_async and self._can_resume and not keep_run_open(self._runtime.config, self._task_id, self._queued.ended):
+            self._result = FunctionResultContent(self._content.call_id, _RUN_STOPPED, is_error=True)
             return
         yield self._queued.admission
         if token := cancellation_in(self._runtime.config.get("configurable", {})):

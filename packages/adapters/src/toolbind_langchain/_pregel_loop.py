@@ -1,6 +1,7 @@
 """What toolbind needs from the loop that runs a graph. LangGraph has no public route to it."""
 
 import asyncio
+import contextlib
 import inspect
 import sys
 import weakref
@@ -49,6 +50,32 @@ def when_run_ends(config: RunnableConfig, callback: Callable[[BaseException | No
 
     stack.push(on_exit)
     return finalizer
+
+
+def keep_run_open(config: RunnableConfig, task_id: str | None, ended: Future[None]) -> bool:
+    """Have an async run wait for `ended` if the task pauses or fails first. False if such a run is over already.
+
+    An async `ToolNode` ends with the first of its calls that raises, and leaves the others running. Their results could
+    not be stored once the application has closed its checkpointer or its event loop.
+    """
+    loop = pregel_loop(config)
+    stack = getattr(loop, "stack", None)
+    if not isinstance(stack, contextlib.AsyncExitStack):
+        return True
+
+    def has_task_stopped() -> bool:
+        writes = loop.checkpoint_pending_writes
+        return any(task == task_id and channel in ("__interrupt__", "__error__") for task, channel, _ in writes)
+
+    async def on_exit(error_type: object, error: BaseException | None, traceback: object) -> None:
+        # LangGraph cancels the tasks of a run that is cancelled or closed, but only after this.
+        if isinstance(error, Exception | None) and not ended.done() and has_task_stopped():
+            await asyncio.wrap_future(_shielded(ended, ended.add_done_callback))
+
+    if not getattr(stack, "_exit_callbacks", True):
+        return not has_task_stopped()
+    stack.push_async_exit(on_exit)
+    return True
 
 
 def pending_writes(loop: Any, channel: str) -> list[Any]:
