@@ -305,6 +305,20 @@ async def test_no_call_outlives_a_run_that_one_of_langchains_tools_has_stopped(n
     assert (texts(resumed), notes) == (["noted 0", "noted 1", "a"], [0, 1])
 
 
+def test_a_copy_of_a_paused_thread_shares_no_later_result():
+    def whose(user: FromContext[str]) -> str:
+        return user
+
+    saver = InMemorySaver()
+    made = agent(as_tools([whose]), [call("whose")], checkpointer=saver, interrupt_before=["tools"])
+    made.invoke(ASK, THREAD)
+    paused = saver.get_tuple(THREAD)
+    copied = {"configurable": {"thread_id": "2", "checkpoint_ns": ""}}
+    saver.put(copied, paused.checkpoint, paused.metadata, paused.checkpoint["channel_versions"])
+    assert texts(made.invoke(None, THREAD, context={"user": "ann"})) == ["ann"]
+    assert texts(made.invoke(None, copied, context={"user": "bob"})) == ["bob"]
+
+
 class Redacting(Wrapper):
     def wrap(self, request, handler):
         message = handler(request)

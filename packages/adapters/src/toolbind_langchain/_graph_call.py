@@ -118,7 +118,8 @@ class ToolNodeCall(GraphCall):
         else:
             self._task_id = self._execution.task_id
             self._attempt = self._execution.node_attempt
-            self._step_key = (self._execution.checkpoint_id, self._reply.identity())
+            # A copy of a thread has the same checkpoint ids, and may be another user's.
+            self._step_key = (self._execution.thread_id, self._execution.checkpoint_id, self._reply.identity())
 
     def run(self) -> Any:
         with self._in_queue(), self._keeping_shown_requests():
