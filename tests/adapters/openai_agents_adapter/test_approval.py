@@ -108,6 +108,13 @@ async def test_decisions_may_come_one_at_a_time_but_none_overtakes_an_undecided_
     assert bank.done == ["500", "closed", "500"]
 
 
+async def test_a_call_that_is_decided_after_a_resume_runs_what_was_first_shown(bank):
+    paused = await pause(bank.tools(), [("close", {}), PAY])
+    shown = approval_request(paused.interruptions[1])
+    run = await resume(bank.tools(), await resume(bank.tools(), paused, True, None), True)
+    assert (bank.done, results(run)[1].text) == (["closed", "500"], shown["arguments"]["reference"])
+
+
 @pytest.mark.parametrize("namespace", ["bank", "pay"])
 async def test_a_tool_in_a_namespace_or_with_deferred_loading_resumes(bank, namespace):
     def made(*replies):
