@@ -2,6 +2,7 @@ import asyncio
 import datetime as dt
 import itertools
 import json
+import threading
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated
@@ -351,3 +352,39 @@ def test_an_interrupting_approvers_answer_stays_with_its_call_whatever_has_chang
     assert made.invoke(Command(resume=True), THREAD)["__interrupt__"][0].value == 1000
     told = texts(made.invoke(Command(resume=True), THREAD))
     assert paid == [1000] and "not approved" in told[0] and "no longer give the values" in told[1]
+
+
+def by_id(request):
+    return interrupt({"id": request.id, "arguments": request.arguments}) == {request.id: True}
+
+
+def test_an_approver_that_checks_the_id_takes_its_own_answer(graph):
+    bank = Bank()
+    made = graph(bank.tools(approve=by_id), [call("pay", amount=50)], checkpointer=InMemorySaver())
+    question = made.invoke(ASK, THREAD, context={"user": "ann"})["__interrupt__"][0].value
+    forget_steps()
+    made.invoke(Command(resume={question["id"]: True}), THREAD, context={"user": "ann"})
+    assert bank.ran == [50]
+
+
+def test_an_approver_that_checks_the_id_takes_no_answer_meant_for_another_tool():
+    bank, has_asked = Bank(), threading.Event()
+
+    def approve(request):
+        try:
+            return by_id(request)
+        finally:
+            has_asked.set()
+
+    @tool
+    def confirm() -> bool:
+        """Ask the user, but only after toolbind's call has."""
+        has_asked.wait(5)
+        has_asked.clear()
+        return interrupt("Send the mail?")
+
+    calls = [call("confirm", "c0"), call("pay", amount=50)]
+    made = tool_node([confirm, *bank.tools(approve=approve)], calls, checkpointer=InMemorySaver())
+    assert made.invoke(ASK, THREAD, context={"user": "ann"})["__interrupt__"][0].value == "Send the mail?"
+    made.invoke(Command(resume=True), THREAD, context={"user": "ann"})
+    assert bank.ran == []
