@@ -182,7 +182,7 @@ class Branches:
                 names += [*named(part, "properties"), *listed(part, "required")]
             for keyword in ("dependentRequired", "dependencies"):
                 names += [name for key in named(part, keyword) for name in listed(part[keyword], key)]
-            inner = [part.get(keyword) for keyword in ("if", "then", "else")]
+            inner = [part[keyword] for keyword in ("if", "then", "else") if keyword in part]
             inner += [*named(part, "dependentSchemas").values(), *named(part, "dependencies").values()]
             new = {id(each): each for rule in inner for way in self.of([rule]) for each in way if id(each) not in seen}
             seen.update(new)
