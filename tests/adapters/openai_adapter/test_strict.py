@@ -114,7 +114,6 @@ def as_sent(cls, data):
         Annotated[Any, WithJsonSchema({"type": "string"})],
         SkipValidation[str],
     ],
-    ids=str,
 )
 def test_null_clears_nothing_whose_schema_has_no_null(hint):
     plain = create_model("Plain", note=(hint, None))
