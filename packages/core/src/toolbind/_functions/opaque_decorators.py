@@ -1,6 +1,5 @@
 """Decorators without `functools.wraps`, which hide what a function's annotations protect."""
 
-import contextlib
 import inspect
 from collections.abc import Iterator
 from typing import Any, ParamSpecKwargs
@@ -9,6 +8,7 @@ from .._data.errors import DefinitionError
 from .._results.containers import with_plain_containers
 from .._results.layout import names_fields
 from .._results.return_types import describe_result
+from .._types.forward_refs import closure_of
 from .._types.hints import awaited, unwrap_hint
 from .parameters import Origin, Parameter, origin_of
 from .source import Source, layers
@@ -48,10 +48,7 @@ def _held_functions(outermost: Any) -> Iterator[Any]:
             if wrapper is not outermost:
                 yield innermost
             continue
-        held = []
-        for cell in innermost.__closure__ or ():
-            with contextlib.suppress(ValueError):  # the variable has no value yet
-                held.append(cell.cell_contents)
+        held = list(closure_of(innermost).values())
         if innermost.__name__ == "__call__":
             held += [value for layer in outer for value in getattr(layer, "__dict__", {}).values()]
         for value in held:

@@ -4,12 +4,12 @@ import collections.abc as abc
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Self, get_args, get_origin
 
 from typing_extensions import TypedDict, get_protocol_members, is_protocol
 
 from .._types.hints import substituted, unwrap_hint
-from .._types.unresolved import with_placeholders
+from .._types.typed_dicts import known_hints
 
 Records = dict[Any, Any]
 """The typed dicts made so far, by their protocols, which may refer to themselves."""
@@ -48,17 +48,13 @@ def _with_type_arguments(hint: Any) -> dict[str, Any]:
 
 def _attributes(cls: type) -> dict[str, Any]:
     """The type of each public attribute and property, but for class variables and callables."""
-    hints = _hints_of(cls, cls)
+    hints = known_hints(cls)
     for name in sorted(get_protocol_members(cls)):
         member = inspect.getattr_static(cls, name, None)
         if isinstance(member, property | functools.cached_property):
             getter = member.fget if isinstance(member, property) else member.func
-            hints[name] = _hints_of(getter, cls).get("return", Any)
+            hints[name] = known_hints(cls, getter).get("return", Any)
     return {name: hint for name, hint in hints.items() if not name.startswith("_") and _is_data(hint)}
-
-
-def _hints_of(member: Any, cls: type) -> dict[str, Any]:
-    return with_placeholders(lambda names: get_type_hints(member, None, {cls.__name__: cls, **names}, True))
 
 
 def _is_data(hint: Any) -> bool:

@@ -73,6 +73,16 @@ def enclosing_frames(function: Any) -> list[types.FrameType]:
     return list(frames.values())[::-1]
 
 
+def closure_of(function: Any) -> dict[str, Any]:
+    """The variables that `function` closes over, but for those that have no value yet."""
+    names = {}
+    if closure := getattr(function, "__closure__", None):
+        for name, cell in zip(function.__code__.co_freevars, closure, strict=True):
+            with contextlib.suppress(ValueError):
+                names[name] = cell.cell_contents
+    return names
+
+
 def local_names(function: Any, owner: type | None, frames: list[types.FrameType], hint: Any) -> dict[str, Any]:
     """What `hint`, an annotation of `function`, can see besides the function's globals."""
     names: dict[str, Any] = {}
@@ -81,10 +91,7 @@ def local_names(function: Any, owner: type | None, frames: list[types.FrameType]
     if any(_may_define(frame, mentioned) for frame in frames):
         for frame in frames:
             names |= _types_in(frame.f_locals) if _is_class_body(frame) else frame.f_locals
-    if closure := getattr(function, "__closure__", None):
-        for name, cell in zip(function.__code__.co_freevars, closure, strict=True):
-            with contextlib.suppress(ValueError):  # not assigned yet
-                names[name] = cell.cell_contents
+    names |= closure_of(function)
     for cls in reversed((owner or object).__mro__[:-1]):
         names |= {cls.__name__: cls} | _types_in(vars(cls)) | _type_parameters(cls)
     return names | _type_parameters(function)

@@ -102,6 +102,20 @@ def substituted(hint: Any, given: abc.Mapping[Any, Any]) -> Any:
     return map_arguments(hint, lambda argument: substituted(argument, given))
 
 
+def types_within(hint: Any, fields_of: Callable[[type], abc.Iterable[Any]]) -> abc.Iterator[Any]:
+    """The class or origin of each type in `hint`, at any depth. `fields_of` gives the types to look at in a class."""
+    seen, waiting = [], [hint]
+    while waiting:
+        if (hint := unalias(waiting.pop())) in seen:
+            continue
+        seen.append(hint)
+        waiting += get_args(hint)
+        origin = get_origin(hint) or hint
+        yield origin
+        if isinstance(origin, type):
+            waiting += fields_of(origin)
+
+
 def is_importable(value: Any) -> bool:
     """Whether `value` is found again under its own module and name."""
     found: Any = sys.modules.get(getattr(value, "__module__", None) or "")

@@ -4,22 +4,28 @@ import dataclasses
 import functools
 import types
 import typing
+from collections.abc import Iterable
 from typing import Any, Generic, NotRequired, Required, get_args, get_origin
 
 import typing_extensions
 
-from .hints import unalias
+from .hints import types_within
 from .unresolved import with_placeholders
 
 
-def field_hints(cls: type, names: dict[str, Any] | None = None) -> dict[str, Any]:
-    return typing.get_type_hints(cls, localns={cls.__name__: cls, **(names or {})}, include_extras=True)
+def _hints(cls: type, member: Any, names: dict[str, Any]) -> dict[str, Any]:
+    return typing.get_type_hints(member, localns={cls.__name__: cls, **names}, include_extras=True)
+
+
+def known_hints(cls: type, method: Any = None) -> dict[str, Any]:
+    """The annotations of `cls`, or of one of its methods, with a placeholder for each name that isn't defined."""
+    return with_placeholders(functools.partial(_hints, cls, method or cls))
 
 
 def typed_dict_fields(cls: Any) -> dict[str, tuple[Any, bool]]:
     """Each key's type, and whether it is required. The class's own record is wrong for quoted annotations."""
     fields = {}
-    for name, hint in field_hints(cls).items():
+    for name, hint in _hints(cls, cls, {}).items():
         required, metadata = name in cls.__required_keys__, []
         while (origin := get_origin(hint)) in (Required, NotRequired, typing_extensions.ReadOnly, typing.Annotated):
             required = origin is Required or (required and origin is not NotRequired)
@@ -33,17 +39,14 @@ def typed_dict_fields(cls: Any) -> dict[str, tuple[Any, bool]]:
 
 def add_typed_dict_hooks(hint: Any) -> None:
     """Give each `typing.TypedDict` within `hint` the hook by which a class describes itself to pydantic."""
-    seen, waiting = [], [hint]
-    while waiting:
-        if (hint := unalias(waiting.pop())) in seen:
-            continue
-        seen.append(hint)
-        waiting += get_args(hint)
-        cls: Any = get_origin(hint) or hint
-        if isinstance(cls, type) and (dataclasses.is_dataclass(cls) or issubclass(cls, dict | tuple)):
-            waiting += with_placeholders(functools.partial(field_hints, cls)).values()
+    for cls in types_within(hint, _record_fields):
         if typing.is_typeddict(cls):
             cls.__get_pydantic_core_schema__ = classmethod(_describe_by_equivalent)
+
+
+def _record_fields(cls: type) -> Iterable[Any]:
+    is_record = dataclasses.is_dataclass(cls) or issubclass(cls, dict | tuple)
+    return known_hints(cls).values() if is_record else ()
 
 
 def _describe_by_equivalent(cls: Any, source: Any, handler: Any) -> Any:
