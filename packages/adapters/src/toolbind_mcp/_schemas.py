@@ -4,7 +4,7 @@ from typing import Any
 
 from mcp import types
 
-from toolbind.kit import map_subschemas
+from toolbind.kit import map_subschemas, or_null
 
 Schema = dict[str, Any]
 
@@ -65,23 +65,14 @@ def _nullable_translated(schema: Schema) -> Schema:
     if schema.get("nullable") is not True:
         return schema
     del schema["nullable"]
-    return _or_null(schema)
+    return _with_null(schema)
 
 
-def _or_null(schema: Schema) -> Schema:
-    """A copy of `schema` that allows null too."""
-    schema = dict(schema)
+def _with_null(schema: Schema) -> Schema:
+    """`or_null`, but for a union that has an arm for null already."""
     if isinstance(schema.get("anyOf"), list) and {"type": "null"} in schema["anyOf"]:
         return schema
-    if schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "const"}:
-        outer = {key: schema.pop(key) for key in ("description", "default") if key in schema}
-        return outer | {"anyOf": [schema, {"type": "null"}]}
-    if isinstance(schema.get("type"), str):
-        schema["type"] = [schema["type"]]
-    for keyword, null in (("type", "null"), ("enum", None)):
-        if isinstance(schema.get(keyword), list) and null not in schema[keyword]:
-            schema[keyword] = [*schema[keyword], null]
-    return schema
+    return or_null(schema)
 
 
 def widened_for_results(schema: Schema) -> Schema:
@@ -102,7 +93,7 @@ def widened_for_results(schema: Schema) -> Schema:
         del schema["format"]
         schema.setdefault("description", description)
     if schema.get("default", ...) is None:
-        return _or_null(schema)
+        return _with_null(schema)
     return schema
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from toolbind.kit import map_subschemas
+from toolbind.kit import map_subschemas, or_null
 
 from ._document import Document, Schema
 from ._inheritance import Inheritance
@@ -111,7 +111,7 @@ class Schemas:
         if source.get("default") is not None:
             _add_note(schema, f"Default: {json.dumps(source['default'], ensure_ascii=False, default=str)}.")
         if source.get("nullable") is True or source.get("x-nullable") is True:
-            return _nullable(schema)
+            return or_null(schema)
         return schema
 
     def _translate_nesting(self, schema: Schema) -> None:
@@ -188,21 +188,6 @@ def _translate_enum(schema: Schema) -> None:
     elif schema.get("type") in ("integer", "number", "boolean"):
         with contextlib.suppress(TypeError, ValueError):  # they aren't quoted
             schema["enum"] = [json.loads(each) for each in schema["enum"]]
-
-
-def _nullable(schema: Schema) -> Schema:
-    """OpenAPI 3.0's `nullable: true`, in JSON Schema's terms."""
-    if "allOf" in schema or "anyOf" in schema or "const" in schema:
-        outer = {}
-        if "description" in schema:
-            outer["description"] = schema.pop("description")
-        return outer | {"anyOf": [schema, {"type": "null"}]}
-    if "type" in schema:
-        types = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
-        schema["type"] = list(dict.fromkeys([*types, "null"]))
-    if "enum" in schema and None not in schema["enum"]:
-        schema["enum"] = [*schema["enum"], None]
-    return schema
 
 
 @functools.lru_cache(maxsize=1024)

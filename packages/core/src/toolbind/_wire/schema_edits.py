@@ -18,6 +18,20 @@ def move_to_description(schema: Schema, keyword: str) -> None:
     add_note(schema, f"{keyword}: {dump_json(schema.pop(keyword))}")
 
 
+def or_null(schema: Schema) -> Schema:
+    """A copy of `schema` that allows null too."""
+    schema = dict(schema)
+    if schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "const"}:
+        outer = {key: schema.pop(key) for key in ("description", "default") if key in schema}
+        return outer | {"anyOf": [schema, {"type": "null"}]}
+    if isinstance(schema.get("type"), str):
+        schema["type"] = [schema["type"]]
+    for keyword, null in (("type", "null"), ("enum", None)):
+        if isinstance(schema.get(keyword), list) and null not in schema[keyword]:
+            schema[keyword] = [*schema[keyword], null]
+    return schema
+
+
 def combined(first: Any, second: Any) -> Schema | None:
     """One schema that says what both do, or None where their keywords clash."""
     if not isinstance(first, dict) or not isinstance(second, dict):

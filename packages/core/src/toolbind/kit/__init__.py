@@ -27,7 +27,7 @@ from .._wire.names import WireNames, wire_names
 from .._wire.native_search import NativeSearch, native_search
 from .._wire.openai_rules import OPENAI_STRICT
 from .._wire.plain_data import FILE_FOLLOWS, answered_positions, field_of, hashed_id, output_label, plain, unique_ids
-from .._wire.schema_edits import move_to_description
+from .._wire.schema_edits import move_to_description, or_null
 from .._wire.strict import StrictRules, loose_schema, strict_schema, why_not_strict
 from ._adapting import adapt, checked_arguments, has_journal, pending_approvals
 from ._entry_points import answer_functions, entry_point
@@ -99,6 +99,7 @@ __all__ = [
     "native_search",
     "needs_extra",
     "opened",
+    "or_null",
     "outlast_cancellation",
     "output_instruction",
     "output_label",
