@@ -82,9 +82,9 @@ def _is_same_history(first: dict[str, Any], ours: dict[str, Any]) -> bool:
     """
     if first["ids"] is None or len(first["ids"]) != len(ours["ids"]):
         return False
-    if not all(map(_is_same_id, first["ids"], ours["ids"])) or first.get("answers", ours["answers"]) != ours["answers"]:
+    if not all(map(_is_same_id, first["ids"], ours["ids"])) or first["answers"] != ours["answers"]:
         return False
-    return bool(ours["ids"] or ours["is_transcript"] or first.get("is_transcript"))
+    return bool(ours["ids"] or ours["is_transcript"] or first["is_transcript"])
 
 
 def _is_same_id(one: str, other: str) -> bool:

@@ -49,18 +49,24 @@ class ReplyJournal:
         has_calls = bool(self._dialect.open_calls(reply.messages).calls)
         makes_calls = has_calls and reply.finish_reason in ("stop", "pause")
         try:
-            key: str | None = self._reply_key
-            if self._continuations:
-                key = await self._continuations.reply_key(messages, self._reply_key, makes_calls, is_async)
-            if key:
-                if key != self._reply_key:
-                    raw = await self._conversation.put(key, raw, is_async)
-                return await self._conversation.put(self._reply_key, raw, is_async)
+            standing = await self._put_reply(raw, messages, makes_calls, is_async)
         except JournalError:
             if has_calls:
                 raise
             return raw  # it is an answer, which has been paid for
-        raise JournalError(WENT_ON_ELSEWHERE)
+        if standing is None:
+            raise JournalError(WENT_ON_ELSEWHERE)
+        return standing
+
+    async def _put_reply(self, raw: Any, messages: list[Any], makes_calls: bool, is_async: bool) -> Any:
+        """The reply that stands after `messages`, or None if another API has gone on from them."""
+        if self._continuations:
+            key = await self._continuations.reply_key(messages, self._reply_key, makes_calls, is_async)
+            if key is None:
+                return None
+            if key != self._reply_key:
+                raw = await self._conversation.put(key, raw, is_async)
+        return await self._conversation.put(self._reply_key, raw, is_async)
 
     async def has_round_failed(self, messages: list[Any], has_failed: bool, is_async: bool) -> bool:
         """The first verdict on the round that ends `messages`. A stored result has no exception to judge it by."""
